@@ -1,0 +1,1 @@
+//! An entry's interface to shader variables.

@@ -1,0 +1,1 @@
+//! Containers, bitcode and `.ll` text to IR, and metadata to an entry's interface.

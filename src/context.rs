@@ -1,0 +1,38 @@
+//! What every stage of one translation may read.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::ir::Op;
+use crate::options::Options;
+use crate::rules::Program;
+use crate::target::Target;
+
+/// The rules, the target and the options of a translation.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Context<'a> {
+    pub rules: &'a Program,
+    pub target: &'a Target,
+    pub options: &'a Options,
+    pub cancelled: Option<&'a AtomicBool>,
+}
+
+impl Context<'_> {
+    /// Stops if the caller has cancelled. Long passes call this for each block.
+    pub fn proceed(&self) -> Result<()> {
+        match self.cancelled {
+            Some(flag) if flag.load(Ordering::Relaxed) => {
+                Err(Error::new(ErrorKind::Cancelled, "cancelled", "the translation was cancelled"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// An op that a pass writes and the base rule set must declare.
+    pub fn op(&self, name: &str) -> Result<Op> {
+        let missing =
+            || Error::invalid("rules", format!("the rules do not declare the op `{name}`"));
+        self.rules.find_op(name).ok_or_else(missing)
+    }
+}

@@ -1,0 +1,1 @@
+//! Serializes lowered code as SPIR-V.

@@ -1,0 +1,113 @@
+//! The error of every stage.
+
+use std::fmt;
+
+/// Whose fault an error is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The shader, a rule file or an option is malformed.
+    InvalidInput,
+    /// The shader is sound, but m2v or the target cannot compute what it asks.
+    Unsupported,
+    /// The input is past one of the stated limits.
+    Limit,
+    /// The caller cancelled the translation.
+    Cancelled,
+    /// m2v has a fault.
+    Internal,
+}
+
+/// Why something was refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    kind: ErrorKind,
+    code: &'static str,
+    message: String,
+    help: Option<String>,
+}
+
+/// The result of anything that m2v can refuse.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, code: &'static str, message: impl Into<String>) -> Error {
+        Error(Box::new(Details { kind, code, message: message.into(), help: None }))
+    }
+
+    pub(crate) fn invalid(code: &'static str, message: impl Into<String>) -> Error {
+        Error::new(ErrorKind::InvalidInput, code, message)
+    }
+
+    pub(crate) fn unsupported(code: &'static str, message: impl Into<String>) -> Error {
+        Error::new(ErrorKind::Unsupported, code, message)
+    }
+
+    pub(crate) fn internal(message: impl Into<String>) -> Error {
+        Error::new(ErrorKind::Internal, "internal", message)
+    }
+
+    pub(crate) fn with_help(mut self, help: impl Into<String>) -> Error {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    /// Whose fault it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// A name for the cause that stays the same across releases, such as `no-rule`.
+    pub fn code(&self) -> &'static str {
+        self.0.code
+    }
+
+    /// What went wrong.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// What the user can do about it.
+    pub fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.message())?;
+        self.help().map_or(Ok(()), |help| write!(out, "\nhelp: {help}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A bound on the size of an input or on the work that it causes. `docs/limits.md` lists them all.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    /// What is counted, in the plural: "instructions after inlining".
+    pub what: &'static str,
+    /// The most that is accepted.
+    pub max: usize,
+}
+
+impl Limit {
+    /// Refuses a count that is past the limit.
+    #[inline]
+    pub fn check(&self, count: usize) -> Result<()> {
+        if count <= self.max { Ok(()) } else { Err(self.error()) }
+    }
+
+    /// The error for a count that is past the limit.
+    #[cold]
+    pub fn error(&self) -> Error {
+        Error::new(
+            ErrorKind::Limit,
+            "limit",
+            format!("over the limit of {} {}", self.max, self.what),
+        )
+    }
+}

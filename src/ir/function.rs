@@ -1,0 +1,311 @@
+//! A function: its values, and the control-flow graph that orders them.
+
+use std::ops::{Index, IndexMut};
+
+use smallvec::SmallVec;
+
+use super::{Flags, Op, Type};
+
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            /// The position in its table.
+            pub const fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+
+handle!(
+    /// The result of a [`Node`].
+    Value
+);
+handle!(
+    /// A [`Block`] of a function.
+    BlockId
+);
+
+/// The operands of a node, or the arguments of an edge.
+pub type Args = SmallVec<[Value; 4]>;
+
+/// An instruction, a constant or a parameter.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    /// What it computes.
+    pub op: Op,
+    /// Its fast-math flags and other marks.
+    pub flags: Flags,
+    /// The type of its result.
+    pub ty: Type,
+    /// What the op's documentation says. For a SPIR-V op, the mask of its named operands.
+    pub imm: u64,
+    /// Its operands.
+    pub args: Args,
+    /// One more than the number of the rule that made it, or 0. Passes that copy a node keep this.
+    pub origin: u32,
+}
+
+impl Node {
+    /// A node with no flags and no immediate.
+    pub fn new(op: Op, ty: Type, args: &[Value]) -> Node {
+        Node { op, flags: Flags::NONE, ty, imm: 0, args: Args::from_slice(args), origin: 0 }
+    }
+
+    /// The same node with this immediate.
+    pub fn with_imm(self, imm: u64) -> Node {
+        Node { imm, ..self }
+    }
+
+    /// A constant of this type from the low bits of `bits`.
+    pub fn constant(ty: Type, bits: u64) -> Node {
+        Node::new(Op::CONST, ty, &[]).with_imm(bits & ty.mask())
+    }
+
+    /// Whether the node belongs to no block and can be used anywhere. Constant vectors and constant
+    /// expressions are not leaves: they are instructions.
+    pub fn is_leaf(&self) -> bool {
+        matches!(self.op, Op::CONST | Op::UNDEF | Op::GLOBAL | Op::VARIABLE)
+    }
+}
+
+/// The values of a function.
+#[derive(Clone, Debug, Default)]
+pub struct Nodes(pub Vec<Node>);
+
+impl Nodes {
+    /// Adds a node. The caller lists it in a block unless it is a leaf or a parameter.
+    pub fn add(&mut self, node: Node) -> Value {
+        self.0.push(node);
+        Value(self.0.len() as u32 - 1)
+    }
+
+    /// Adds a constant.
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.add(Node::constant(ty, bits))
+    }
+
+    /// Adds a parameter, for the caller to give to a block or a statement.
+    pub fn param(&mut self, ty: Type) -> Value {
+        self.add(Node::new(Op::PARAM, ty, &[]))
+    }
+
+    /// The bits of a constant, or of each lane of a splat.
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
+        (self[value].op == Op::CONST).then_some(self[value].imm)
+    }
+
+    /// How many values there are, unused ones included.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl Index<Value> for Nodes {
+    type Output = Node;
+
+    fn index(&self, value: Value) -> &Node {
+        &self.0[value.index()]
+    }
+}
+
+impl IndexMut<Value> for Nodes {
+    fn index_mut(&mut self, value: Value) -> &mut Node {
+        &mut self.0[value.index()]
+    }
+}
+
+/// A way into a block. The arguments become the block's parameters, in place of phis.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Edge {
+    pub to: BlockId,
+    pub args: Args,
+}
+
+impl Edge {
+    /// An edge with these arguments.
+    pub fn new(to: BlockId, args: &[Value]) -> Edge {
+        Edge { to, args: Args::from_slice(args) }
+    }
+}
+
+/// How a block ends.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Exit {
+    Jump(Edge),
+    /// Takes the first edge if the condition holds.
+    Branch {
+        condition: Value,
+        edges: [Edge; 2],
+    },
+    /// Takes `edges[i]` if the selector's bits equal `cases[i]`, else the last edge.
+    Switch {
+        selector: Value,
+        cases: Vec<u64>,
+        edges: Vec<Edge>,
+    },
+    Return(Option<Value>),
+    #[default]
+    Unreachable,
+}
+
+impl Exit {
+    /// The outgoing edges.
+    pub fn edges(&self) -> &[Edge] {
+        match self {
+            Exit::Jump(edge) => std::slice::from_ref(edge),
+            Exit::Branch { edges, .. } => edges,
+            Exit::Switch { edges, .. } => edges,
+            Exit::Return(_) | Exit::Unreachable => &[],
+        }
+    }
+
+    /// The outgoing edges, to change.
+    pub fn edges_mut(&mut self) -> &mut [Edge] {
+        match self {
+            Exit::Jump(edge) => std::slice::from_mut(edge),
+            Exit::Branch { edges, .. } => edges,
+            Exit::Switch { edges, .. } => edges,
+            Exit::Return(_) | Exit::Unreachable => &mut [],
+        }
+    }
+
+    /// The condition, the selector or the returned value.
+    pub fn operand(&self) -> Option<Value> {
+        match *self {
+            Exit::Branch { condition: value, .. } | Exit::Switch { selector: value, .. } => {
+                Some(value)
+            }
+            Exit::Return(value) => value,
+            Exit::Jump(_) | Exit::Unreachable => None,
+        }
+    }
+
+    /// Replaces every value used, edge arguments included.
+    pub fn map_values(&mut self, mut replace: impl FnMut(Value) -> Value) {
+        if let Exit::Branch { condition: value, .. }
+        | Exit::Switch { selector: value, .. }
+        | Exit::Return(Some(value)) = self
+        {
+            *value = replace(*value);
+        }
+        for arg in self.edges_mut().iter_mut().flat_map(|edge| &mut edge.args) {
+            *arg = replace(*arg);
+        }
+    }
+}
+
+/// What the source asked of the loop that a block's exit closes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Unroll {
+    #[default]
+    Unspecified,
+    Always,
+    Never,
+}
+
+/// A basic block.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Block {
+    pub params: Vec<Value>,
+    pub body: Vec<Value>,
+    pub exit: Exit,
+    pub unroll: Unroll,
+}
+
+/// A function in SSA form. One without blocks is only declared.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Function {
+    pub name: String,
+    pub params: Vec<Type>,
+    pub result: Type,
+    pub nodes: Nodes,
+    /// The first block is the entry: it takes the function's parameters, and no edge leads to it.
+    pub blocks: Vec<Block>,
+}
+
+impl Function {
+    /// The entry block.
+    pub const ENTRY: BlockId = BlockId(0);
+
+    /// A declaration.
+    pub fn new(name: impl Into<String>, params: Vec<Type>, result: Type) -> Function {
+        Function { name: name.into(), params, result, nodes: Nodes::default(), blocks: Vec::new() }
+    }
+
+    /// Adds an empty block.
+    pub fn add_block(&mut self) -> BlockId {
+        self.blocks.push(Block::default());
+        BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    /// Gives a block one more parameter.
+    pub fn add_param(&mut self, block: BlockId, ty: Type) -> Value {
+        let param = self.nodes.param(ty);
+        self[block].params.push(param);
+        param
+    }
+
+    /// Adds a node at the end of a block.
+    pub fn append(&mut self, block: BlockId, node: Node) -> Value {
+        let value = self.nodes.add(node);
+        self[block].body.push(value);
+        value
+    }
+
+    /// The reachable blocks, each before its successors except along back edges.
+    pub fn reverse_postorder(&self) -> Vec<BlockId> {
+        let mut order = Vec::with_capacity(self.blocks.len());
+        let mut seen = vec![false; self.blocks.len()];
+        let mut path = Vec::new();
+        if let Some(entry) = seen.first_mut() {
+            *entry = true;
+            path.push((Function::ENTRY, self[Function::ENTRY].exit.edges().iter()));
+        }
+        while let Some((block, edges)) = path.last_mut() {
+            match edges.rfind(|edge| !seen[edge.to.index()]) {
+                Some(edge) => {
+                    seen[edge.to.index()] = true;
+                    path.push((edge.to, self[edge.to].exit.edges().iter()));
+                }
+                None => {
+                    order.push(*block);
+                    path.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+}
+
+impl Index<Value> for Function {
+    type Output = Node;
+
+    fn index(&self, value: Value) -> &Node {
+        &self.nodes[value]
+    }
+}
+
+impl Index<BlockId> for Function {
+    type Output = Block;
+
+    fn index(&self, block: BlockId) -> &Block {
+        &self.blocks[block.index()]
+    }
+}
+
+impl IndexMut<BlockId> for Function {
+    fn index_mut(&mut self, block: BlockId) -> &mut Block {
+        &mut self.blocks[block.index()]
+    }
+}

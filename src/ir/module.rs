@@ -1,0 +1,47 @@
+//! A module: the functions and globals that one entry point needs.
+
+use super::{Function, Type, Types};
+use crate::error::Error;
+
+/// A global variable or constant.
+#[derive(Clone, Debug)]
+pub struct Global {
+    /// Its symbol.
+    pub name: String,
+    /// Its AIR address space.
+    pub space: u16,
+    /// The type of its contents.
+    pub ty: Type,
+    /// Its alignment in bytes.
+    pub align: u64,
+    /// Whether the module promises never to write it.
+    pub constant: bool,
+    /// Its first bytes, little-endian; the rest are zero. `None` if it is undefined or external.
+    pub bytes: Option<Vec<u8>>,
+    /// The pointers among those bytes.
+    pub pointers: Vec<StoredPointer>,
+}
+
+/// A pointer to a global within the contents of another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StoredPointer {
+    /// Where the eight bytes lie.
+    pub at: u64,
+    /// The index of the global pointed to.
+    pub global: u32,
+    /// The byte offset into that global.
+    pub offset: i64,
+}
+
+/// Functions and globals. Nodes refer to both by index.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Module {
+    pub types: Types,
+    pub globals: Vec<Global>,
+    pub functions: Vec<Function>,
+    /// The functions of `llvm.global_ctors`, in the order in which they run.
+    pub constructors: Vec<u32>,
+    /// The errors that [`Op::REFUSE`](super::Op::REFUSE) nodes stand for.
+    pub refusals: Vec<Error>,
+}

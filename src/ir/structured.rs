@@ -1,0 +1,99 @@
+//! A function as nested selections and loops.
+//!
+//! Control enters a region at its top and leaves at its bottom: there is no break and no early
+//! return. A value is visible from its definition to the end of its region, and leaves a region only
+//! as a result of the statement around it.
+
+use super::{Nodes, Value};
+
+/// The index of a region in [`Structured::regions`]. Regions lie in one table, so that neither
+/// dropping nor cloning a function follows its depth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RegionId(pub u32);
+
+/// Statements in order.
+#[derive(Clone, Debug, Default)]
+pub struct Region {
+    /// The statements.
+    pub body: Vec<Statement>,
+    /// What the region hands to the statement around it.
+    pub yields: Vec<Value>,
+}
+
+/// One step of a region.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub enum Statement {
+    Node(Value),
+    Select(Box<Select>),
+    Loop(Box<Loop>),
+}
+
+/// Runs one of several regions. Lanes rejoin after it.
+#[derive(Clone, Debug)]
+pub struct Select {
+    /// A bool, which picks the first of two arms when true, or an integer.
+    pub selector: Value,
+    /// For an integer selector, the values that pick each arm but the last, which is the default.
+    pub cases: Vec<Vec<u64>>,
+    /// The arms. Each yields one value for each result.
+    pub arms: Vec<RegionId>,
+    /// Parameters that take the yields of the arm that ran.
+    pub results: Vec<Value>,
+}
+
+/// Runs its body, and again while `repeat` holds at the end of it. Lanes rejoin after it.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    /// Parameters that take `inits` first, and then the body's yields.
+    pub params: Vec<Value>,
+    /// The first values of the parameters.
+    pub inits: Vec<Value>,
+    /// The body.
+    pub body: RegionId,
+    /// A bool that is visible at the end of the body.
+    pub repeat: Value,
+    /// Values visible at the end of the body, one for each result.
+    pub exits: Vec<Value>,
+    /// Parameters that take the `exits` of the last round.
+    pub results: Vec<Value>,
+}
+
+/// A function without parameters or result, in structured form.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Structured {
+    pub nodes: Nodes,
+    /// Regions that [`Structured::ROOT`] does not lead to mean nothing.
+    pub regions: Vec<Region>,
+}
+
+impl Structured {
+    /// The function's body.
+    pub const ROOT: RegionId = RegionId(0);
+
+    /// A function with these values and an empty body.
+    pub fn new(nodes: Nodes) -> Structured {
+        Structured { nodes, regions: vec![Region::default()] }
+    }
+
+    /// Adds a region, for the caller to give to a statement.
+    pub fn add_region(&mut self, region: Region) -> RegionId {
+        self.regions.push(region);
+        RegionId(self.regions.len() as u32 - 1)
+    }
+}
+
+impl std::ops::Index<RegionId> for Structured {
+    type Output = Region;
+
+    fn index(&self, region: RegionId) -> &Region {
+        &self.regions[region.0 as usize]
+    }
+}
+
+impl std::ops::IndexMut<RegionId> for Structured {
+    fn index_mut(&mut self, region: RegionId) -> &mut Region {
+        &mut self.regions[region.0 as usize]
+    }
+}

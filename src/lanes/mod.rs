@@ -1,0 +1,1 @@
+//! Gives kernels SIMD groups of 32 lanes on any device.

@@ -1,0 +1,39 @@
+//! Translates Apple's compiled Metal shaders (AIR) to Vulkan SPIR-V.
+
+mod abi;
+mod air;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod context;
+mod emit;
+mod error;
+mod ir;
+mod lanes;
+#[cfg(feature = "lsp")]
+mod lsp;
+mod memory;
+mod options;
+mod prepare;
+pub mod reflection;
+mod rewrite;
+mod rules;
+#[cfg(feature = "run")]
+mod run;
+mod structure;
+mod target;
+
+pub use error::{Error, ErrorKind, Result};
+pub use options::Options;
+pub use target::Target;
+
+/// The inner stages, for the project's own tests and benchmarks. Any release may change them.
+#[doc(hidden)]
+pub mod unstable {
+    macro_rules! expose {
+        ($($stage:ident)*) => { $(pub mod $stage { #[allow(unused_imports)] pub use crate::$stage::*; })* };
+    }
+    expose!(abi air context emit ir lanes memory prepare rewrite rules structure);
+    #[cfg(feature = "run")]
+    expose!(run);
+}

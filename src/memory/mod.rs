@@ -1,0 +1,1 @@
+//! Pointers to a root and an offset.

@@ -1,0 +1,1 @@
+//! Folds function constants, inlines, unrolls, and promotes private memory to values.

@@ -1,0 +1,1 @@
+//! Applies rules: on import, and in the e-graph.

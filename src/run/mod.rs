@@ -1,0 +1,1 @@
+//! Runs shaders on the local Vulkan device.

@@ -1,0 +1,1 @@
+//! A control-flow graph to nested selections and loops.
