@@ -1,1 +1,5 @@
-//! Folds function constants, inlines, unrolls, and promotes private memory to values.
+//! Makes one flat function of an entry point and all that it calls.
+
+mod constants;
+
+pub use constants::Constants;
