@@ -1,14 +1,26 @@
 //! The variables of a shader: everything that code reaches through [`Op::VARIABLE`](super::Op).
 //!
-//! `abi` adds those of the interface, `memory` adds arrays, and `emit` declares the ones still used.
+//! `abi` adds those of the interface, `memory` and `lanes` add arrays and scratch memory, and `emit`
+//! declares the ones still used. `rules/emit.m2v` has the ops that take them, and their facts.
 
 use super::Type;
+use crate::reflection::{
+    Access, Component, Extent, SamplerState, Source, StageVariable, Step, TextureShape,
+};
 
 /// A resource, a stage variable or an array.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub enum Variable {
+    /// `abi` gives `[[threadgroup(n)]]` as an array of words, and `memory` may choose another element.
     Array(Array),
+    Buffer(Buffer),
+    /// A handle counts elements where a pointer counts bytes: `PTR_ADD(variable, i)` is element `i`
+    /// of an array of textures or samplers.
+    Texture(Texture),
+    Sampler(Sampler),
+    Input(Port),
+    Output(Port),
 }
 
 /// Memory that the shader owns.
@@ -37,17 +49,196 @@ pub enum Storage {
 pub enum Length {
     /// This many elements.
     Fixed(u32),
-    /// Set by the host, for `[[threadgroup(n)]]` with this `n`.
+    /// Set by the host in bytes, for `[[threadgroup(n)]]` with this `n`.
     Slot(u32),
+    /// This many for each thread of the threadgroup, with threads counted up to a multiple of 32.
+    PerThread(u32),
+}
+
+/// What a resource is called, in Metal's terms.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Label {
+    pub source: Source,
+    pub name: String,
+    pub type_name: String,
+}
+
+/// Memory that the host binds.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    /// What it is called.
+    pub label: Label,
+    /// Whether it is in the `constant` address space, so that nothing writes it during the call.
+    pub constant: bool,
+    /// Whether no other buffer overlaps it.
+    pub no_alias: bool,
+    /// How the host passes it.
+    pub passed: Passed,
+    /// The alignment that Metal's type promises. `memory` raises it to what its accesses assume.
+    pub align: u32,
+    /// The size of the one object that a reference argument names.
+    pub size: Option<u64>,
+    /// For an argument buffer, its handles. Any other pointer loaded from it is a device address.
+    pub members: Vec<Member>,
+    /// Set by `memory`: a bound on the bytes touched.
+    pub extent: Extent,
+    /// Set by `memory`: threads see each other's writes to it.
+    pub coherent: bool,
+    /// Set by `memory` for [`Passed::Address`]. The emitter adds the accesses that it can trace.
+    pub access: Access,
+}
+
+/// How a buffer reaches the shader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passed {
+    /// As a descriptor that starts where the buffer does.
+    Descriptor,
+    /// As a descriptor, and `Push.BufferOffset` bytes to add to each offset.
+    Offset,
+    /// As `Push.BufferAddress`.
+    Address,
+}
+
+/// A texture, a sampler or a further argument buffer that an argument buffer refers to.
+#[derive(Clone, Debug)]
+pub struct Member {
+    /// The byte offset of its first handle.
+    pub offset: u64,
+    /// The arrays that it lies in, outermost first. The variable's elements are in row-major order.
+    pub steps: Vec<Step>,
+    /// The variable that a load of the handle gives.
+    pub variable: u32,
+}
+
+/// A texture, an array of them, or the colour attachment that a fragment function reads.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Texture {
+    pub label: Label,
+    pub shape: TextureShape,
+    pub depth: bool,
+    pub component: Component,
+    /// Whether it is a storage image, which Metal declares `write` or `read_write`.
+    pub storage: bool,
+    /// The format that the caller gave for a storage image.
+    pub format: Option<spirv::ImageFormat>,
+    /// How many textures there are.
+    pub count: u32,
+}
+
+/// A sampler or an array of them.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Sampler {
+    pub label: Label,
+    /// Known for a constexpr sampler.
+    pub state: Option<SamplerState>,
+    pub pixel_coordinates: bool,
+    /// How many samplers there are.
+    pub count: u32,
+}
+
+/// An input or an output that has a location.
+#[derive(Clone, Debug)]
+pub struct Port {
+    /// What the reflection says of it. The type is that of its first use, if there is one.
+    pub declared: StageVariable,
+}
+
+impl Buffer {
+    /// A buffer of which nothing more is known.
+    pub fn new(label: Label) -> Buffer {
+        Buffer {
+            label,
+            constant: false,
+            no_alias: false,
+            passed: Passed::Descriptor,
+            align: 1,
+            size: None,
+            members: Vec::new(),
+            extent: Extent::Unbounded,
+            coherent: false,
+            access: Access::None,
+        }
+    }
+
+    /// The buffer through which emulated SIMD groups exchange this many bytes for each thread.
+    pub fn scratch(bytes_per_thread: u64) -> Buffer {
+        let (stride, per) = (bytes_per_thread, crate::reflection::Indexer::Lane);
+        let label =
+            Label { source: Source::Scratch, name: "scratch".into(), type_name: "uint".into() };
+        Buffer {
+            no_alias: true,
+            align: 4,
+            extent: Extent::Strided { per, stride, bytes: stride },
+            coherent: true,
+            ..Buffer::new(label)
+        }
+    }
 }
 
 impl Variable {
-    /// The value of `fact resource.NAME(x)` in rules. `None` for a name that has no meaning here.
-    pub fn fact(&self, name: &str) -> Option<i64> {
-        let Variable::Array(array) = self;
-        match name {
-            "workgroup" => Some((array.storage == Storage::Workgroup).into()),
+    /// What a resource is called.
+    pub fn label(&self) -> Option<&Label> {
+        match self {
+            Variable::Buffer(Buffer { label, .. })
+            | Variable::Texture(Texture { label, .. })
+            | Variable::Sampler(Sampler { label, .. }) => Some(label),
             _ => None,
         }
+    }
+
+    /// The value of `fact resource.NAME(x)` in rules: 0 where the fact is about another kind of
+    /// variable, and `None` for a name that has no meaning.
+    pub fn fact(&self, name: &str) -> Option<i64> {
+        let (mut array, mut buffer, mut texture, mut sampler, mut port) = Default::default();
+        match self {
+            Variable::Array(it) => array = Some(it),
+            Variable::Buffer(it) => buffer = Some(it),
+            Variable::Texture(it) => texture = Some(it),
+            Variable::Sampler(it) => sampler = Some(it),
+            Variable::Input(it) | Variable::Output(it) => port = Some(&it.declared),
+        }
+        let shape = texture.map(|it| it.shape);
+        let component = texture.map(|it| it.component).or(port.map(|it| it.component));
+        let state = sampler.and_then(|it| it.state);
+        let holds = match name {
+            "array" => array.is_some(),
+            "workgroup" => array.is_some_and(|it| it.storage == Storage::Workgroup),
+            "private" => array.is_some_and(|it| it.storage == Storage::Private),
+            "buffer" => buffer.is_some(),
+            "constant" => buffer.is_some_and(|it| it.constant),
+            "coherent" => buffer.is_some_and(|it| it.coherent),
+            "by_address" => buffer.is_some_and(|it| it.passed == Passed::Address),
+            "has_offset" => buffer.is_some_and(|it| it.passed == Passed::Offset),
+            "arrayed" => shape.is_some_and(TextureShape::is_array),
+            "cube" => shape.is_some_and(TextureShape::is_cube),
+            "multisampled" => shape.is_some_and(TextureShape::is_multisample),
+            "texel_buffer" => shape == Some(TextureShape::Buffer),
+            "depth" => texture.is_some_and(|it| it.depth),
+            "storage" => texture.is_some_and(|it| it.storage),
+            "has_format" => texture.is_some_and(|it| it.format.is_some()),
+            "float" => component == Some(Component::Float),
+            "signed" => component == Some(Component::Sint),
+            "pixel" => sampler.is_some_and(|it| it.pixel_coordinates),
+            "constexpr" => state.is_some(),
+            _ => {
+                let number = match name {
+                    "element_bits" => array.map(|it| it.element.bits()),
+                    "element_lanes" => array.map(|it| it.element.lanes()),
+                    "align" => buffer.map(|it| it.align),
+                    "dimensions" => shape.map(TextureShape::dimensions),
+                    "count" => texture.map(|it| it.count).or(sampler.map(|it| it.count)),
+                    "state" => state.map(|it| it.to_word()),
+                    "location" => port.map(|it| it.location),
+                    "index" => port.map(|it| it.index),
+                    "components" => port.map(|it| it.components),
+                    _ => return None,
+                };
+                return Some(number.unwrap_or(0).into());
+            }
+        };
+        Some(holds.into())
     }
 }

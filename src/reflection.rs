@@ -1,1 +1,0 @@
-//! What a host must know to build a pipeline.

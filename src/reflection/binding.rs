@@ -1,0 +1,252 @@
+//! The resources of a function, and how it uses each.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Component, SamplerUse};
+
+/// A resource in use. One texture or sampler appears twice if the code needs two views of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Binding {
+    /// What to bind, in Metal's terms.
+    pub source: Source,
+    /// The argument's name.
+    pub name: String,
+    /// The argument's type in Metal.
+    pub type_name: String,
+    /// The descriptor set.
+    pub set: u32,
+    /// The binding in that set.
+    pub binding: u32,
+    /// The type of its descriptors.
+    pub descriptor: Descriptor,
+    /// How many descriptors there are. An array takes consecutive Metal slots.
+    pub count: u32,
+    /// What the code does with it, whatever the source declared.
+    pub access: Access,
+    /// More about a buffer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub buffer: Option<BufferUse>,
+    /// More about a texture or a colour input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub texture: Option<TextureUse>,
+    /// More about a sampler.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampler: Option<SamplerUse>,
+    /// In HLSL output, its first register, such as `t3`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub register: Option<String>,
+}
+
+/// Where a host finds the resource for a binding.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Source {
+    /// `[[buffer(n)]]`.
+    Buffer(u32),
+    /// `[[texture(n)]]`.
+    Texture(u32),
+    /// `[[sampler(n)]]`.
+    Sampler(u32),
+    /// The function's nth constexpr sampler. The host makes it from [`SamplerUse::state`].
+    ConstexprSampler(u32),
+    /// The colour attachment that `[[color(n)]]` reads.
+    Color(u32),
+    /// The resource that an argument buffer refers to.
+    Member {
+        /// The argument buffer.
+        of: Box<Source>,
+        /// The member's `[[id(n)]]`.
+        id: u32,
+        /// The byte offset of its first handle.
+        offset: u64,
+        /// The arrays that it lies in, outermost first. Descriptors follow in row-major order.
+        steps: Vec<Step>,
+    },
+    /// Memory through which emulated SIMD groups exchange values. Its contents do not matter, and its
+    /// extent gives its size.
+    Scratch,
+    /// The buffer that stands in for push constants.
+    Parameters,
+}
+
+/// One dimension of an array in an argument buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Step {
+    /// Bytes from one element to the next.
+    pub stride: u64,
+    /// How many elements there are.
+    pub count: u32,
+}
+
+/// A `VkDescriptorType`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Descriptor {
+    StorageBuffer,
+    SampledImage,
+    StorageImage,
+    UniformTexelBuffer,
+    StorageTexelBuffer,
+    Sampler,
+    InputAttachment,
+    /// No descriptor: the buffer's device address is a push constant.
+    Address,
+}
+
+/// What code does with a resource.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Access {
+    /// It asks at most for the size.
+    #[default]
+    None,
+    Read,
+    Write,
+    ReadWrite,
+}
+
+impl Access {
+    /// The access that reads and writes as given.
+    pub fn new(reads: bool, writes: bool) -> Access {
+        match (reads, writes) {
+            (false, false) => Access::None,
+            (true, false) => Access::Read,
+            (false, true) => Access::Write,
+            (true, true) => Access::ReadWrite,
+        }
+    }
+
+    /// Whether it includes reading.
+    pub fn reads(self) -> bool {
+        matches!(self, Access::Read | Access::ReadWrite)
+    }
+
+    /// Whether it includes writing.
+    pub fn writes(self) -> bool {
+        matches!(self, Access::Write | Access::ReadWrite)
+    }
+
+    /// Both accesses together.
+    pub fn with(self, more: Access) -> Access {
+        Access::new(self.reads() || more.reads(), self.writes() || more.writes())
+    }
+}
+
+/// How a buffer is used.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BufferUse {
+    /// The code assumes that the buffer starts at a multiple of this many bytes.
+    pub alignment: u32,
+    /// No access goes past this.
+    pub extent: Extent,
+}
+
+/// An upper bound on the bytes touched, from the start of Metal's buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Extent {
+    /// This many.
+    Bytes(u64),
+    /// `stride` × the largest index + `bytes`.
+    Strided {
+        /// What the index is.
+        per: Indexer,
+        /// Bytes for each step of the index.
+        stride: u64,
+        /// Bytes touched when the index is zero.
+        bytes: u64,
+    },
+    /// It depends on the data.
+    Unbounded,
+}
+
+/// What a strided buffer is indexed by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Indexer {
+    /// `thread_position_in_grid.x`.
+    Thread,
+    /// `vertex_id`.
+    Vertex,
+    /// `instance_id`.
+    Instance,
+    /// The number of a thread in the whole dispatch, with each threadgroup's threads counted up to a
+    /// multiple of 32.
+    Lane,
+}
+
+/// How a texture is used.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TextureUse {
+    /// The type of view to bind. Code that reads a cube's texels wants its faces as a 2D array.
+    pub shape: TextureShape,
+    /// Whether Metal declares it a depth texture.
+    pub depth: bool,
+    /// The class of its format.
+    pub component: Component,
+    /// SPIR-V's name for the format that a storage image must have, such as `R32ui`.
+    pub format: Option<String>,
+}
+
+/// An `MTLTextureType`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum TextureShape {
+    #[serde(rename = "1d")]
+    D1,
+    #[serde(rename = "1d_array")]
+    D1Array,
+    #[serde(rename = "2d")]
+    D2,
+    #[serde(rename = "2d_array")]
+    D2Array,
+    #[serde(rename = "2d_ms")]
+    D2Multisample,
+    #[serde(rename = "2d_ms_array")]
+    D2MultisampleArray,
+    #[serde(rename = "3d")]
+    D3,
+    #[serde(rename = "cube")]
+    Cube,
+    #[serde(rename = "cube_array")]
+    CubeArray,
+    #[serde(rename = "buffer")]
+    Buffer,
+}
+
+impl TextureShape {
+    /// How many sizes one layer has: 2 for a cube.
+    pub fn dimensions(self) -> u32 {
+        match self {
+            TextureShape::D1 | TextureShape::D1Array | TextureShape::Buffer => 1,
+            TextureShape::D3 => 3,
+            _ => 2,
+        }
+    }
+
+    /// Whether it has layers.
+    pub fn is_array(self) -> bool {
+        use TextureShape::*;
+        matches!(self, D1Array | D2Array | D2MultisampleArray | CubeArray)
+    }
+
+    /// Whether it has six faces.
+    pub fn is_cube(self) -> bool {
+        matches!(self, TextureShape::Cube | TextureShape::CubeArray)
+    }
+
+    /// Whether each texel has several samples.
+    pub fn is_multisample(self) -> bool {
+        matches!(self, TextureShape::D2Multisample | TextureShape::D2MultisampleArray)
+    }
+}

@@ -1,0 +1,224 @@
+//! What a host needs to build a pipeline for a translated function, without reading its SPIR-V.
+//!
+//! [`Reflection`] is also the JSON that `m2v translate` writes. `docs/reflection.md` describes it.
+
+mod binding;
+mod sampler;
+
+use serde::{Deserialize, Serialize};
+
+pub use binding::{
+    Access, Binding, BufferUse, Descriptor, Extent, Indexer, Source, Step, TextureShape, TextureUse,
+};
+pub use sampler::{
+    AddressMode, BorderColor, Compare, Filter, MipFilter, Reduction, SamplerState, SamplerUse,
+};
+
+/// The value of [`Reflection::version`].
+pub const VERSION: u32 = 1;
+
+/// The name of every module's entry point.
+pub const ENTRY_POINT: &str = "main";
+
+/// The interface of one translated function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reflection {
+    /// The version of this format.
+    pub version: u32,
+    /// The function's name in the Metal library.
+    pub name: String,
+    /// Its stage.
+    pub stage: Stage,
+    /// The resources that the code uses, by set and binding.
+    pub bindings: Vec<Binding>,
+    /// The vertex attributes or varyings that it reads, by location.
+    pub inputs: Vec<StageVariable>,
+    /// The varyings or colour attachments that it writes, by location.
+    pub outputs: Vec<StageVariable>,
+    /// SPIR-V's names for the built-ins that it reads.
+    pub builtin_inputs: Vec<String>,
+    /// SPIR-V's names for the built-ins that it writes.
+    pub builtin_outputs: Vec<String>,
+    /// Every function constant that it declares. Their values are baked in.
+    pub function_constants: Vec<FunctionConstant>,
+    /// The values that the host passes with each draw or dispatch.
+    pub push_constants: Option<PushConstants>,
+    /// The specialization constants that rules added.
+    pub specialization_constants: Vec<u32>,
+    /// For a kernel, its threadgroups.
+    pub threadgroup: Option<Threadgroup>,
+    /// What the device must have enabled.
+    pub requires: Requirements,
+    /// Where precision is below Metal's.
+    pub notes: Vec<String>,
+}
+
+/// A stage of a pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Stage {
+    Vertex,
+    Fragment,
+    Kernel,
+}
+
+/// The type of each 32-bit component of a texel or a stage variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Component {
+    Float,
+    Sint,
+    Uint,
+}
+
+/// An input or an output that has a location.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StageVariable {
+    /// Its name in Metal.
+    pub name: String,
+    /// Its location: for an attribute or an attachment, Metal's index.
+    pub location: u32,
+    /// 1 for the second source of dual-source blending, else 0.
+    pub index: u32,
+    /// For a varying, the text by which the two stages match it.
+    pub key: Option<String>,
+    /// Its type in Metal, such as `short4`.
+    pub type_name: String,
+    /// The type of its components in SPIR-V.
+    pub component: Component,
+    /// How many components it has.
+    pub components: u32,
+    /// For a fragment function's input, how it is interpolated.
+    pub interpolation: Option<Interpolation>,
+}
+
+/// How a varying is interpolated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Interpolation {
+    Flat,
+    CenterPerspective,
+    CenterNoPerspective,
+    CentroidPerspective,
+    CentroidNoPerspective,
+    SamplePerspective,
+    SampleNoPerspective,
+}
+
+/// A `[[function_constant(n)]]`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FunctionConstant {
+    /// Its index.
+    pub index: u32,
+    /// Its name.
+    pub name: String,
+    /// Its type in Metal.
+    pub type_name: String,
+    /// Whether Metal wants a value for it.
+    pub required: bool,
+}
+
+/// The block of values that change with each draw or dispatch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PushConstants {
+    /// Where this stage's range starts, in bytes.
+    pub offset: u32,
+    /// The size of the range in bytes.
+    pub size: u32,
+    /// Whether the block is too large for the target's push constants. The host then writes it to the
+    /// buffer that is bound as [`Source::Parameters`].
+    pub in_buffer: bool,
+    /// Its fields, by offset.
+    pub fields: Vec<PushField>,
+}
+
+/// One value in [`PushConstants`], little-endian.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PushField {
+    /// What the host writes there.
+    pub value: PushValue,
+    /// The resource that the value is about, if any.
+    pub of: Option<Source>,
+    /// Bytes from the start of all push constants, or of the buffer.
+    pub offset: u32,
+    /// Its size in bytes.
+    pub size: u32,
+}
+
+/// The meaning of a [`PushField`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PushValue {
+    /// A buffer's device address, with Metal's offset added: a `u64`.
+    BufferAddress,
+    /// How many bytes there are from that address on: a `u32` or a `u64`, by the field's size.
+    BufferSize,
+    /// Bytes from the start of the bound range to where Metal's buffer starts: a `u32`.
+    BufferOffset,
+    /// The grid of `dispatchThreads`: three `u32`.
+    ThreadsPerGrid,
+    /// The draw's base vertex: a `u32`.
+    BaseVertex,
+    /// The draw's base instance: a `u32`.
+    BaseInstance,
+    /// The pipeline's sample count: a `u32`.
+    SampleCount,
+    /// A bound sampler's state: the `u32` of [`SamplerState::to_word`].
+    SamplerState,
+    /// A value that a rule set asks for by this number.
+    Custom(u32),
+}
+
+/// The threadgroups of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Threadgroup {
+    /// The size that was baked in. Without one, specialization constants 0 to 2 give it.
+    pub size: Option<[u32; 3]>,
+    /// The most threads that the function allows in a threadgroup, if it says.
+    pub max_threads: Option<u32>,
+    /// Bytes of workgroup memory whatever the size.
+    pub fixed_bytes: u32,
+    /// Further bytes for each thread, with the threads counted up to a multiple of 32.
+    pub bytes_per_thread: u32,
+    /// The `[[threadgroup(n)]]` arguments in use.
+    pub memory: Vec<ThreadgroupMemory>,
+}
+
+/// A `[[threadgroup(n)]]` argument.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ThreadgroupMemory {
+    /// Its `n`.
+    pub index: u32,
+    /// Its name.
+    pub name: String,
+    /// The specialization constant that takes its length in bytes.
+    pub constant_id: u32,
+}
+
+/// What a module needs of the device.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Requirements {
+    /// The Vulkan version, as major and minor.
+    pub vulkan: [u32; 2],
+    /// Features to enable, by their names in Vulkan's structs, such as `shaderInt8`.
+    pub features: Vec<String>,
+    /// Device extensions to enable.
+    pub extensions: Vec<String>,
+    /// The subgroup size to require of the pipeline.
+    pub subgroup_size: Option<u32>,
+    /// Whether the pipeline must ask for full subgroups.
+    pub full_subgroups: bool,
+}
