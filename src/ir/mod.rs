@@ -3,13 +3,18 @@
 //! A [`Module`] holds [`Function`]s in SSA form, whose blocks take parameters in place of phis.
 //! After `structure`, the same [`Node`]s are ordered by a [`Structured`] tree.
 
+mod dominators;
+pub mod eval;
 mod function;
 mod module;
 mod op;
+pub mod print;
 mod structured;
 mod types;
 pub mod variable;
+pub mod verify;
 
+pub use dominators::Dominators;
 pub use function::{Args, Block, BlockId, Edge, Exit, Function, Node, Nodes, Unroll, Value};
 pub use module::{Global, Module, StoredPointer};
 pub use op::{Effect, Flags, Op};

@@ -1,0 +1,179 @@
+//! The IR as text, for `--dump` and for tests.
+
+use std::fmt::Write as _;
+
+use super::eval::Constant;
+use super::{
+    Edge, Exit, Flags, Function, Module, Node, Nodes, Op, RegionId, Statement, Structured, Type,
+    Value,
+};
+use crate::rules::Program;
+
+/// Every global and every defined function of a module.
+pub fn module(module: &Module, rules: &Program) -> String {
+    let mut text = String::new();
+    for (index, global) in module.globals.iter().enumerate() {
+        let ty = module.types.describe(global.ty);
+        let _ = writeln!(text, "global{index} {:?}: {ty} in p{}", global.name, global.space);
+    }
+    for (index, each) in module.functions.iter().enumerate() {
+        let _ = write!(text, "function{index} {}", function(each, rules));
+    }
+    text
+}
+
+/// A function as blocks.
+pub fn function(function: &Function, rules: &Program) -> String {
+    let printer = Printer { nodes: &function.nodes, rules };
+    let mut text = format!("{:?} -> {}\n", function.name, function.result);
+    for (index, block) in function.blocks.iter().enumerate() {
+        let _ = writeln!(text, "b{index}({}):", printer.params(&block.params));
+        for &value in &block.body {
+            let _ = writeln!(text, "  {}", printer.node(value));
+        }
+        let _ = writeln!(text, "  {}", printer.exit(&block.exit));
+    }
+    text
+}
+
+/// A structured function as nested statements.
+pub fn structured(function: &Structured, rules: &Program) -> String {
+    annotated(function, rules, &|_| String::new())
+}
+
+/// The same, with `remark` of each instruction at the end of its line.
+pub fn annotated(
+    function: &Structured,
+    rules: &Program,
+    remark: &dyn Fn(Value) -> String,
+) -> String {
+    enum Step {
+        Line(String),
+        Region(RegionId),
+    }
+    let printer = Printer { nodes: &function.nodes, rules };
+    let mut text = String::new();
+    let mut todo = vec![(0, Step::Region(Structured::ROOT))];
+    while let Some((depth, step)) = todo.pop() {
+        let region = match step {
+            Step::Region(region) => &function[region],
+            Step::Line(line) => {
+                let _ = writeln!(text, "{}{line}", "  ".repeat(depth));
+                continue;
+            }
+        };
+        let first = todo.len();
+        for statement in &region.body {
+            match statement {
+                Statement::Node(value) => {
+                    todo.push((depth, Step::Line(printer.node(*value) + &remark(*value))))
+                }
+                Statement::Select(select) => {
+                    let (results, selector) =
+                        (printer.results(&select.results), printer.value(select.selector));
+                    for (index, &arm) in select.arms.iter().enumerate() {
+                        let line = match select.cases.get(index) {
+                            Some(cases) if index == 0 => {
+                                format!("{results}if {selector} in {cases:?}")
+                            }
+                            Some(cases) => format!("else if {selector} in {cases:?}"),
+                            None if index == 0 => format!("{results}if {selector}"),
+                            None => "else".into(),
+                        };
+                        todo.extend([(depth, Step::Line(line)), (depth + 1, Step::Region(arm))]);
+                    }
+                }
+                Statement::Loop(each) => {
+                    let (params, inits) =
+                        (printer.params(&each.params), printer.values(&each.inits));
+                    let head =
+                        format!("{}loop ({params}) = ({inits})", printer.results(&each.results));
+                    let tail = format!(
+                        "while {} exit ({})",
+                        printer.value(each.repeat),
+                        printer.values(&each.exits)
+                    );
+                    todo.extend([(depth, Step::Line(head)), (depth + 1, Step::Region(each.body))]);
+                    todo.push((depth, Step::Line(tail)));
+                }
+            }
+        }
+        if !region.yields.is_empty() {
+            todo.push((depth, Step::Line(format!("yield {}", printer.values(&region.yields)))));
+        }
+        todo[first..].reverse();
+    }
+    text
+}
+
+struct Printer<'a> {
+    nodes: &'a Nodes,
+    rules: &'a Program,
+}
+
+impl Printer<'_> {
+    fn value(&self, value: Value) -> String {
+        let &Node { op, ty, imm, .. } = &self.nodes[value];
+        match op {
+            Op::CONST if ty == Type::VOID => "none".into(),
+            Op::CONST if Constant::can_hold(ty) => Constant::splat(ty, imm).to_string(),
+            Op::CONST => format!("{ty}({imm})"),
+            Op::UNDEF => format!("undefined({ty})"),
+            Op::GLOBAL => format!("global{imm}"),
+            Op::VARIABLE => format!("variable{imm}"),
+            _ => format!("%{}", value.0),
+        }
+    }
+
+    fn values(&self, values: &[Value]) -> String {
+        values.iter().map(|&value| self.value(value)).collect::<Vec<_>>().join(", ")
+    }
+
+    fn params(&self, params: &[Value]) -> String {
+        params
+            .iter()
+            .map(|&param| format!("%{}: {}", param.0, self.nodes[param].ty))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    fn results(&self, results: &[Value]) -> String {
+        if results.is_empty() { String::new() } else { self.params(results) + " = " }
+    }
+
+    fn node(&self, value: Value) -> String {
+        let node = &self.nodes[value];
+        let mut text = if node.ty == Type::VOID { String::new() } else { self.results(&[value]) };
+        text += self.rules.op_name(node.op);
+        let _ = match node.op {
+            Op::ALLOCA | Op::GEP => write!(text, "[{}]", Type::from_raw(node.imm)),
+            Op::CALL => write!(text, "[function{}]", node.imm),
+            _ if node.imm != 0 => write!(text, "[{}]", node.imm),
+            _ => Ok(()),
+        };
+        let _ = write!(text, "({})", self.values(&node.args));
+        let fast = node.flags.contains(Flags::FAST);
+        if fast {
+            text += " fast";
+        }
+        for (name, flag) in Flags::NAMED {
+            if node.flags.contains(flag) && !(fast && Flags::FAST.contains(flag)) {
+                let _ = write!(text, " {name}");
+            }
+        }
+        text
+    }
+
+    fn exit(&self, exit: &Exit) -> String {
+        let edge = |edge: &Edge| format!("b{}({})", edge.to.0, self.values(&edge.args));
+        let edges = exit.edges().iter().map(edge).collect::<Vec<_>>().join(", ");
+        let operand = self.values(exit.operand().as_slice());
+        match exit {
+            Exit::Jump(_) => format!("jump {edges}"),
+            Exit::Branch { .. } => format!("branch {operand}, {edges}"),
+            Exit::Switch { cases, .. } => format!("switch {operand} in {cases:?}, {edges}"),
+            Exit::Return(_) => format!("return {operand}").trim_end().into(),
+            Exit::Unreachable => "unreachable".into(),
+        }
+    }
+}
