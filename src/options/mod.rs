@@ -1,0 +1,134 @@
+//! What a caller chooses for one translation.
+
+mod constant;
+mod format;
+mod pipeline;
+mod sampler;
+
+use std::collections::BTreeMap;
+
+pub use constant::{ConstantKey, ConstantType, ConstantValue, Number};
+pub use format::{Channel, PixelFormat, VertexFormat, VertexLayout};
+pub use pipeline::{
+    AttributeState, BufferState, ColorState, Descriptor, Pipeline, SamplerSlotState, TextureState,
+};
+pub use sampler::{
+    AddressMode, BorderColor, CompareFunction, Filter, MipFilter, SamplerDescriptor,
+};
+
+/// The options of one translation. Equal options give equal output, so they can key a cache.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whether `simplify` rules apply. Lowerings always do.
+    pub simplify: bool,
+    /// The values of function constants.
+    pub constants: BTreeMap<ConstantKey, ConstantValue>,
+    /// What becomes of a required constant that is used and not given.
+    pub missing_constants: MissingConstants,
+    /// Bakes the threadgroup size in. Otherwise specialization constants 0 to 2 set it.
+    pub threadgroup_size: Option<[u32; 3]>,
+    /// How the host states the grid of a kernel.
+    pub dispatch: Dispatch,
+    /// How buffers reach the shader.
+    pub buffers: Buffers,
+    /// What keeps accesses inside their buffer or texture.
+    pub bounds: Bounds,
+    /// Negates the y of a vertex's position, for a host with no negative viewport height.
+    pub flip_y: bool,
+    /// The state of the pipeline that changes the code.
+    pub pipeline: Pipeline,
+}
+
+/// What becomes of a required function constant that is used and not given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum MissingConstants {
+    /// The function is refused
+    #[default]
+    Error,
+    /// The constant is zero
+    Zero,
+}
+
+/// How the host states the grid of a kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Dispatch {
+    /// In whole threadgroups, as Metal's dispatchThreadgroups
+    #[default]
+    Threadgroups,
+    /// In threads, with smaller groups at the edges, as Metal's dispatchThreads
+    Threads,
+}
+
+/// How buffers reach the shader.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Buffers {
+    /// As storage buffers
+    #[default]
+    Descriptor,
+    /// As device addresses: any offset, any size
+    Address,
+}
+
+/// What makes a read out of range give zero, and drops a write out of range.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Bounds {
+    /// The robustness features that the reflection asks for
+    #[default]
+    Device,
+    /// Checks in the shader
+    Guard,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            simplify: true,
+            constants: BTreeMap::new(),
+            missing_constants: MissingConstants::default(),
+            threadgroup_size: None,
+            dispatch: Dispatch::default(),
+            buffers: Buffers::default(),
+            bounds: Bounds::default(),
+            flip_y: false,
+            pipeline: Pipeline::default(),
+        }
+    }
+}
+
+impl Options {
+    /// Sets a function constant, by index or by name.
+    pub fn set_constant(&mut self, key: impl Into<ConstantKey>, value: impl Into<ConstantValue>) {
+        self.constants.insert(key.into(), value.into());
+    }
+
+    /// The value given for a function constant. Its index wins over its name.
+    pub fn constant(&self, index: u32, name: &str) -> Option<&ConstantValue> {
+        self.constants.get(&index.into()).or_else(|| self.constants.get(&name.into()))
+    }
+
+    /// The value of `fact option.NAME` in rules.
+    pub fn fact(&self, name: &str) -> Option<i64> {
+        let size = |axis: usize| self.threadgroup_size.map_or(0, |size| size[axis]).into();
+        Some(match name {
+            "simplify" => self.simplify.into(),
+            "dispatch_threads" => (self.dispatch == Dispatch::Threads).into(),
+            "buffers_address" => (self.buffers == Buffers::Address).into(),
+            "bounds_guard" => (self.bounds == Bounds::Guard).into(),
+            "flip_y" => self.flip_y.into(),
+            "fixed_threadgroup_size" => self.threadgroup_size.is_some().into(),
+            "threadgroup_size_x" => size(0),
+            "threadgroup_size_y" => size(1),
+            "threadgroup_size_z" => size(2),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! The state of a pipeline that changes a shader's code.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{PixelFormat, SamplerDescriptor, VertexFormat};
+use crate::error::Result;
+use crate::target::document::{self, Version};
+
+/// What a host knows of the pipeline that one function goes into. Maps are keyed by Metal's index.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Pipeline {
+    version: Version,
+    /// The descriptor set of everything that has no `descriptor` of its own.
+    /// The default is 1 for a fragment function and 0 for the others.
+    pub set: Option<u32>,
+    /// By the `n` of `buffer(n)`.
+    pub buffers: BTreeMap<u32, BufferState>,
+    /// By the `n` of `texture(n)`.
+    pub textures: BTreeMap<u32, TextureState>,
+    /// By the `n` of `sampler(n)`.
+    pub samplers: BTreeMap<u32, SamplerSlotState>,
+    /// Where the first constexpr sampler goes. The others follow it.
+    pub constexpr_samplers: Option<Descriptor>,
+    /// Where the first binding goes that Metal has no slot for. The others follow it.
+    pub extra_bindings: Option<Descriptor>,
+    /// By the `n` of `color(n)`.
+    pub colors: BTreeMap<u32, ColorState>,
+    /// By the `n` of `attribute(n)`.
+    pub attributes: BTreeMap<u32, AttributeState>,
+    /// The location of each varying that the vertex stage writes, by key.
+    /// Without it, a fragment function numbers its inputs in order.
+    pub varyings: Option<BTreeMap<String, u32>>,
+}
+
+/// A place in a pipeline layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[allow(missing_docs)]
+pub struct Descriptor {
+    pub set: u32,
+    pub binding: u32,
+}
+
+/// What a host does with a buffer slot.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct BufferState {
+    /// Replaces the default binding.
+    pub descriptor: Option<Descriptor>,
+    /// Nothing is bound: reads give zero and writes are dropped.
+    pub unbound: bool,
+    /// The buffer may start at an offset that the device cannot bind. The host binds a lower
+    /// offset, and passes the bytes between the two as the reflection says.
+    pub runtime_offset: bool,
+}
+
+/// What a host does with a texture slot.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TextureState {
+    /// Replaces the default binding.
+    pub descriptor: Option<Descriptor>,
+    /// Nothing is bound: reads give zero, writes are dropped and `is_null_texture` is true.
+    pub unbound: bool,
+    /// The format to declare if the texture is a storage image.
+    pub format: Option<PixelFormat>,
+}
+
+/// What a host does with a sampler slot.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SamplerSlotState {
+    /// Replaces the default binding.
+    pub descriptor: Option<Descriptor>,
+    /// Nothing is bound.
+    pub unbound: bool,
+    /// Metal's sampler takes pixel coordinates. The shader normalizes them, so the host binds an
+    /// ordinary sampler.
+    pub pixel_coordinates: bool,
+    /// The sampler's state, which the `soft-compare` rules need.
+    pub state: Option<SamplerDescriptor>,
+}
+
+/// What a host does with a colour attachment that a fragment function reads.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ColorState {
+    /// Replaces the default binding of its input attachment.
+    pub descriptor: Option<Descriptor>,
+    /// There is no such attachment: reads give zero.
+    pub unbound: bool,
+    /// The attachment has several samples, and the function reads its own.
+    pub multisampled: bool,
+}
+
+/// What a host does with a vertex attribute.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AttributeState {
+    /// The format in Metal's vertex descriptor.
+    pub format: Option<VertexFormat>,
+    /// The format that the host gives Vulkan, if it is another. The shader makes up the difference.
+    pub bound_as: Option<VertexFormat>,
+}
+
+impl Pipeline {
+    /// Reads a pipeline file in TOML.
+    pub fn from_toml(text: &str) -> Result<Pipeline> {
+        document::from_toml("pipeline", text)
+    }
+
+    /// Reads a pipeline file in JSON.
+    pub fn from_json(text: &str) -> Result<Pipeline> {
+        document::from_json("pipeline", text)
+    }
+}

@@ -1,0 +1,95 @@
+//! Target files, in TOML.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::document::{self, Version};
+use super::{Subgroups, Target};
+use crate::error::{Error, Result};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    #[serde(rename = "version", skip_serializing)]
+    _version: Version,
+    name: Option<String>,
+    /// A built-in target that the file changes.
+    base: Option<String>,
+    vulkan: Option<String>,
+    vertex_index_includes_base: Option<bool>,
+    instance_index_includes_base: Option<bool>,
+    one_buffer_view: Option<bool>,
+    sm5: Option<bool>,
+    features: BTreeSet<String>,
+    extensions: BTreeSet<String>,
+    /// Features and extensions to take from the base.
+    #[serde(skip_serializing)]
+    without: BTreeSet<String>,
+    limits: BTreeMap<String, i64>,
+    subgroups: Option<Subgroups>,
+}
+
+impl Target {
+    /// Reads a target file.
+    pub fn from_toml(text: &str) -> Result<Target> {
+        let file: File = document::from_toml("target", text)?;
+        let mut target = file.base.as_deref().map_or(Ok(Target::new(1, 2)), Target::named)?;
+        target.name = file.name.unwrap_or_else(|| "custom".to_owned());
+        target.vulkan = file.vulkan.as_deref().map_or(Ok(target.vulkan), parse_version)?;
+        target.subgroups = file.subgroups.unwrap_or(target.subgroups);
+        for (flag, given) in [
+            (&mut target.vertex_index_includes_base, file.vertex_index_includes_base),
+            (&mut target.instance_index_includes_base, file.instance_index_includes_base),
+            (&mut target.one_buffer_view, file.one_buffer_view),
+            (&mut target.sm5, file.sm5),
+        ] {
+            *flag = given.unwrap_or(*flag);
+        }
+        for name in &file.without {
+            if !(target.features.remove(name) || target.extensions.remove(name)) {
+                let message = format!("`without` names `{name}`, which the base does not have");
+                return Err(Error::invalid("target", message));
+            }
+        }
+        check_sizes(&target.subgroups)?;
+        let target = target.with_features(file.features).with_extensions(file.extensions);
+        file.limits.iter().try_fold(target, |target, (name, &value)| target.with_limit(name, value))
+    }
+
+    /// The target file that describes it.
+    pub fn to_toml(&self) -> Result<String> {
+        let file = File {
+            name: Some(self.name.clone()),
+            vulkan: Some(format!("{}.{}", self.vulkan.0, self.vulkan.1)),
+            vertex_index_includes_base: Some(self.vertex_index_includes_base),
+            instance_index_includes_base: Some(self.instance_index_includes_base),
+            one_buffer_view: Some(self.one_buffer_view),
+            sm5: Some(self.sm5),
+            features: self.features.clone(),
+            extensions: self.extensions.clone(),
+            limits: self.limits().map(|(name, value)| (name.to_owned(), value)).collect(),
+            subgroups: Some(self.subgroups.clone()),
+            ..File::default()
+        };
+        let body = toml::to_string_pretty(&file).map_err(|e| Error::internal(e.to_string()))?;
+        Ok(format!("version = 1\n{body}"))
+    }
+}
+
+fn parse_version(text: &str) -> Result<(u32, u32)> {
+    let mut parts = text.split('.').map(str::parse);
+    match (parts.next(), parts.next()) {
+        (Some(Ok(1)), Some(Ok(minor))) => Ok((1, minor)),
+        _ => Err(Error::invalid("target", format!("`{text}` is not a Vulkan version such as 1.3"))),
+    }
+}
+
+pub(super) fn check_sizes(subgroups: &Subgroups) -> Result<()> {
+    let (min, max) = (subgroups.min_size, subgroups.max_size);
+    if min.is_power_of_two() && max.is_power_of_two() && min <= max && max <= 128 {
+        return Ok(());
+    }
+    let message = format!("subgroup sizes must be powers of two up to 128, not {min} to {max}");
+    Err(Error::invalid("target", message))
+}
