@@ -1,1 +1,60 @@
-fn main() {}
+//! Compiles `rules/` with the library's own front end, so that a translator starts without parsing.
+
+// The library uses the parts of these modules that this script does not.
+#![allow(dead_code)]
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{env, fs};
+
+use rules::front::Compiler;
+use rules::front::parse::ParsedSet;
+use rules::front::source::RuleSet;
+
+#[path = "src/ir"]
+mod ir {
+    mod op;
+    mod types;
+
+    pub use op::{Effect, Flags, Op};
+    pub use types::{Kind, Type};
+}
+
+#[path = "src/rules"]
+mod rules {
+    pub mod front;
+    pub mod program;
+}
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=rules");
+    let mut built_in = RuleSet::new("built-in");
+    let mut listing = String::new();
+    for entry in walkdir::WalkDir::new("rules").sort_by_file_name() {
+        let path = entry?.into_path();
+        if path.extension().is_none_or(|extension| extension != "m2v") {
+            continue;
+        }
+        let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
+        let (name, text) = (parts.join("/"), fs::read_to_string(&path)?);
+        let set = if path.starts_with(Path::new("rules/optional")) { &parts[2] } else { "" };
+        writeln!(listing, "({set:?}, {name:?}, {text:?}),")?;
+        if set.is_empty() {
+            built_in = built_in.with_file(name, text);
+        }
+    }
+
+    let mut compiler = Compiler::default();
+    compiler.add(&ParsedSet::new(&built_in));
+    if let Some(errors) = compiler.errors() {
+        eprint!("{errors}");
+        return Ok(ExitCode::FAILURE);
+    }
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("files.rs"), format!("&[{listing}]"))?;
+    fs::write(out.join("program.bin"), postcard::to_allocvec(&compiler.program)?)?;
+    fs::write(out.join("symbols.bin"), postcard::to_allocvec(&compiler.symbols)?)?;
+    Ok(ExitCode::SUCCESS)
+}

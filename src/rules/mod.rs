@@ -1,5 +1,35 @@
 //! `.m2v` files to checked rewrite templates.
 
+mod built_in;
+pub mod front;
 pub mod program;
 
-pub use program::Program;
+use self::front::Compiler;
+use self::front::parse::ParsedSet;
+pub use self::front::source::RuleSet;
+pub use self::program::Program;
+use crate::error::{Error, Result};
+
+/// Compiles rule sets, each layered over those before it. Under them all lies the built-in set,
+/// unless one says `base;`.
+pub fn compile(sets: &[RuleSet]) -> Result<Program> {
+    if sets.is_empty() {
+        return built_in::program();
+    }
+    let compiler = layer(sets, built_in::compiler)?;
+    match compiler.errors() {
+        Some(errors) => Err(Error::invalid("rules", format!("the rules have errors\n\n{}", errors.trim_end()))),
+        None => Ok(compiler.program),
+    }
+}
+
+/// Compiles the sets over the last one that says `base;`, or else over what `built_in` gives.
+pub fn layer(sets: &[RuleSet], built_in: impl FnOnce() -> Result<Compiler>) -> Result<Compiler> {
+    let (mut bases, others): (Vec<_>, Vec<_>) = sets.iter().map(ParsedSet::new).partition(ParsedSet::is_base);
+    let base = bases.pop();
+    let mut compiler = if base.is_some() { Compiler::default() } else { built_in()? };
+    for set in base.iter().chain(&others) {
+        compiler.add(set);
+    }
+    Ok(compiler)
+}
