@@ -10,7 +10,8 @@ const SYMBOLS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/symbols.bin"));
 static FILES: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
 fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|error| Error::internal(format!("the built-in rules: {error}")))
+    postcard::from_bytes(bytes)
+        .map_err(|error| Error::internal(format!("the built-in rules: {error}")))
 }
 
 /// The built-in set, compiled.
@@ -41,7 +42,8 @@ impl RuleSet {
 
     /// The names of the optional sets that come with m2v.
     pub fn shipped_names() -> Vec<&'static str> {
-        let mut names: Vec<_> = FILES.iter().map(|(set, ..)| *set).filter(|set| !set.is_empty()).collect();
+        let mut names: Vec<_> =
+            FILES.iter().map(|(set, ..)| *set).filter(|set| !set.is_empty()).collect();
         names.dedup();
         names
     }

@@ -18,14 +18,17 @@ pub fn compile(sets: &[RuleSet]) -> Result<Program> {
     }
     let compiler = layer(sets, built_in::compiler)?;
     match compiler.errors() {
-        Some(errors) => Err(Error::invalid("rules", format!("the rules have errors\n\n{}", errors.trim_end()))),
+        Some(errors) => {
+            Err(Error::invalid("rules", format!("the rules have errors\n\n{}", errors.trim_end())))
+        }
         None => Ok(compiler.program),
     }
 }
 
 /// Compiles the sets over the last one that says `base;`, or else over what `built_in` gives.
 pub fn layer(sets: &[RuleSet], built_in: impl FnOnce() -> Result<Compiler>) -> Result<Compiler> {
-    let (mut bases, others): (Vec<_>, Vec<_>) = sets.iter().map(ParsedSet::new).partition(ParsedSet::is_base);
+    let (mut bases, others): (Vec<_>, Vec<_>) =
+        sets.iter().map(ParsedSet::new).partition(ParsedSet::is_base);
     let base = bases.pop();
     let mut compiler = if base.is_some() { Compiler::default() } else { built_in()? };
     for set in base.iter().chain(&others) {

@@ -37,7 +37,12 @@ impl<'a> Body<'a> {
         self.slots
     }
 
-    pub(super) fn error(&mut self, code: &'static str, span: Span, message: impl Into<String>) -> Expr {
+    pub(super) fn error(
+        &mut self,
+        code: &'static str,
+        span: Span,
+        message: impl Into<String>,
+    ) -> Expr {
         self.compiler.error(code, span, message);
         Expr::Absent
     }
@@ -76,7 +81,8 @@ impl<'a> Body<'a> {
 
     fn leave(&mut self, outer: usize) {
         for Variable { name, span, .. } in self.scope.drain(outer..).filter(|it| !it.used) {
-            let problem = Problem::warning("unused-variable", span, format!("`{name}` is never used"));
+            let problem =
+                Problem::warning("unused-variable", span, format!("`{name}` is never used"));
             self.compiler.problems.push(problem.note(format!("help: write `_` or `_{name}`")));
         }
     }
@@ -135,7 +141,9 @@ impl<'a> Body<'a> {
             _ => match self.compiler.look_up(name, span) {
                 Some(Symbol::Const(id)) => return id,
                 Some(Symbol::Fact { index, has_operand: false }) => Expr::Fact(index, None),
-                Some(_) => self.error("not-a-value", span, format!("`{name}` must be called: `{name}(…)`")),
+                Some(_) => {
+                    self.error("not-a-value", span, format!("`{name}` must be called: `{name}(…)`"))
+                }
                 None => self.language_name(name, span),
             },
         };
@@ -162,8 +170,14 @@ impl<'a> Body<'a> {
         Expr::Absent
     }
 
-    fn choice(&mut self, arms: &[(ast::Expr, ast::Expr)], last: Option<&ast::Expr>, span: Span) -> ExprId {
-        let arms: Vec<_> = arms.iter().map(|(test, then)| (self.expr(test), self.expr(then))).collect();
+    fn choice(
+        &mut self,
+        arms: &[(ast::Expr, ast::Expr)],
+        last: Option<&ast::Expr>,
+        span: Span,
+    ) -> ExprId {
+        let arms: Vec<_> =
+            arms.iter().map(|(test, then)| (self.expr(test), self.expr(then))).collect();
         let last = match last {
             Some(last) => self.expr(last),
             None => self.compiler.push(Expr::Absent, span),
@@ -179,7 +193,11 @@ impl<'a> Body<'a> {
         }
         if next.len() != variables.len() {
             let (wanted, given) = (count(variables.len(), "variable"), count(next.len(), "value"));
-            self.error("arity", *next_span, format!("the loop has {wanted}, but `repeat` gives {given}"));
+            self.error(
+                "arity",
+                *next_span,
+                format!("the loop has {wanted}, but `repeat` gives {given}"),
+            );
         }
         let inits = self.exprs(variables.iter().filter_map(|variable| variable.value.as_ref()));
         let outer = self.scope.len();

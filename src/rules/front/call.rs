@@ -25,12 +25,15 @@ impl Body<'_> {
         let is_intrinsic = symbol.is_none() && is_intrinsic_name(name);
         let makes_op = is_intrinsic || matches!(symbol, Some(Symbol::Op(_)));
         if makes_op && self.in_guard {
-            let message = format!("a guard is decided at translation time and cannot call `{name}`");
+            let message =
+                format!("a guard is decided at translation time and cannot call `{name}`");
             self.error("op-in-guard", *name_span, message);
         }
         let result = call.result.as_ref().map(|result| self.expr(result));
         let compiled = match symbol {
-            Some(Symbol::Op(op)) => Expr::Op { op, result, operands: self.op_operands(op, call, span) },
+            Some(Symbol::Op(op)) => {
+                Expr::Op { op, result, operands: self.op_operands(op, call, span) }
+            }
             Some(Symbol::Template { index, params }) => {
                 Expr::Template(index, self.operands(call, &params, span))
             }
@@ -78,9 +81,14 @@ impl Body<'_> {
         let problem = if is_op_name(name) {
             Problem::error("unknown-op", *name_span, format!("no op `{name}` is declared"))
         } else {
-            Problem::error("unknown-name", *name_span, format!("no template or type is named `{name}`"))
+            Problem::error(
+                "unknown-name",
+                *name_span,
+                format!("no template or type is named `{name}`"),
+            )
         };
-        let others: Vec<&str> = Builtin::ALL.iter().map(|it| it.1).chain(classes::SCALARS).collect();
+        let others: Vec<&str> =
+            Builtin::ALL.iter().map(|it| it.1).chain(classes::SCALARS).collect();
         self.compiler.unknown(problem, name, &others);
         None
     }
@@ -99,13 +107,21 @@ impl Body<'_> {
             let most = count(*arity.end(), "operand");
             let least = arity.start();
             let wanted = if least == arity.end() { most } else { format!("{least} to {most}") };
-            self.error("arity", span, format!("`{}` takes {wanted}, not {given}", call.callee.text));
+            self.error(
+                "arity",
+                span,
+                format!("`{}` takes {wanted}, not {given}", call.callee.text),
+            );
         }
     }
 
     pub(super) fn positional(&mut self, arguments: &[Argument]) -> Run {
         if let Some(label) = arguments.iter().find_map(|argument| argument.label.as_ref()) {
-            self.error("unknown-operand", label.span, "only ops and templates take operands by name");
+            self.error(
+                "unknown-operand",
+                label.span,
+                "only ops and templates take operands by name",
+            );
         }
         self.exprs(arguments.iter().map(|argument| &argument.value))
     }
@@ -113,7 +129,8 @@ impl Body<'_> {
     fn op_operands(&mut self, op: Op, call: &Call, span: Span) -> Run {
         let program = &self.compiler.program;
         let declared = program.operands_of(op).iter();
-        let declared: Vec<_> = declared.map(|it| (program.str(it.name).to_owned(), it.optional)).collect();
+        let declared: Vec<_> =
+            declared.map(|it| (program.str(it.name).to_owned(), it.optional)).collect();
         let absent = declared.iter().any(|it| it.1).then(|| self.compiler.push(Expr::Absent, span));
         let with_default = |(name, optional)| (name, absent.filter(|_| optional));
         self.operands(call, &declared.into_iter().map(with_default).collect::<Vec<_>>(), span)
@@ -159,7 +176,8 @@ impl Body<'_> {
         callee: &str,
         params: &[(String, Option<ExprId>)],
     ) -> Vec<(usize, ExprId)> {
-        let named: Vec<usize> = (0..params.len()).filter(|&at| params[at].0 == label.text).collect();
+        let named: Vec<usize> =
+            (0..params.len()).filter(|&at| params[at].0 == label.text).collect();
         if named.is_empty() {
             let message = format!("`{callee}` has no operand `{}`", label.text);
             let problem = Problem::error("unknown-operand", label.span, message);

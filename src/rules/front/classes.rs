@@ -25,9 +25,10 @@ const ANY_LANES: u8 = (1 << LANE_COUNTS) - 1;
 /// Every type that a value can have.
 pub const ANY: TypeSet = TypeSet { elements: NUMERIC | POINTER | AGGREGATE, lanes: ANY_LANES };
 
-/// The classes that have a name.
-pub const CLASSES: [(&str, TypeSet); 7] = [
+/// The classes that have a name. Alone after a `:`, `bool` is the scalar type.
+pub const CLASSES: [(&str, TypeSet); 8] = [
     ("any", ANY),
+    ("bool", TypeSet { elements: bit(Type::BOOL), lanes: ANY_LANES }),
     ("int", TypeSet { elements: INT, lanes: ANY_LANES }),
     ("float", TypeSet { elements: FLOAT, lanes: ANY_LANES }),
     ("scalar", TypeSet { elements: NUMERIC, lanes: 1 }),
@@ -140,7 +141,8 @@ fn named(name: &Name) -> Result<TypeSet, Problem> {
     let any_lanes = name.text.strip_prefix("vN");
     match Type::parse(any_lanes.unwrap_or(&name.text)) {
         Some(ty) if shares_its_bits(ty) => {
-            let message = format!("`{}` cannot be part of a class; name one such type alone", name.text);
+            let message =
+                format!("`{}` cannot be part of a class; name one such type alone", name.text);
             Err(Problem::error("mixed-class", name.span, message))
         }
         Some(ty) if any_lanes.is_some() => Ok(TypeSet { elements: bit(ty), lanes: ANY_LANES }),

@@ -90,14 +90,22 @@ impl Compiler {
                 Symbol::Op(self.declare_op(op, place(item)))
             }
             (ItemKind::Const { .. }, None) => Symbol::Const(self.push(Expr::Absent, name.span)),
-            (ItemKind::Fact { has_operand, ty, .. }, None) => self.declare_fact(name, *has_operand, ty),
+            (ItemKind::Fact { has_operand, ty, .. }, None) => {
+                self.declare_fact(name, *has_operand, ty)
+            }
             (ItemKind::Const { .. }, Some(same @ Symbol::Const(_)))
             | (ItemKind::Fact { .. }, Some(same @ Symbol::Fact { .. })) => same,
             (ItemKind::Template { params, .. }, None) => {
                 let index = self.program.templates.len() as u16;
                 let (name, place) = (self.text(&name.text), place(item));
                 let slots = params.len() as u16;
-                self.program.templates.push(Template { name, place, params: slots, slots, body: 0 });
+                self.program.templates.push(Template {
+                    name,
+                    place,
+                    params: slots,
+                    slots,
+                    body: 0,
+                });
                 Symbol::Template { index, params: self.declare_params(params) }
             }
             (ItemKind::Template { params, .. }, Some(Symbol::Template { index, params: old }))
@@ -119,7 +127,8 @@ impl Compiler {
                     Some(Symbol::Fact { .. }) => "a fact".into(),
                     _ => "a constant".into(),
                 };
-                let message = format!("`{}` is {kind} in an earlier set, and must stay one", name.text);
+                let message =
+                    format!("`{}` is {kind} in an earlier set, and must stay one", name.text);
                 self.map.definitions.remove(&name.text);
                 return self.error("redefinition", name.span, message);
             }

@@ -86,7 +86,8 @@ impl<'a> Reader<'a> {
             let word = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
             let (cell, rest) = (piece.strip_prefix('{').and_then(|piece| piece.split_once('}')))
                 .unwrap_or(piece.split_at(word.unwrap_or(piece.len())));
-            let is_whole = text.starts_with('$') && piece.len() + 1 == text.len() && rest.is_empty();
+            let is_whole =
+                text.starts_with('$') && piece.len() + 1 == text.len() && rest.is_empty();
             match self.cells.iter().rfind(|(name, _)| name == cell) {
                 Some((_, value)) if is_whole => out += value,
                 Some((_, value)) => out += value.trim_matches('"'),
@@ -132,7 +133,9 @@ impl<'a> Reader<'a> {
 
     /// Whether a name holds a cell, and so may turn out to be more than a name.
     pub(super) fn has_cell(&self, node: &Node) -> bool {
-        self.borrowed_span.is_none() && node.as_rule() == Syntax::name && node.as_str().contains('$')
+        self.borrowed_span.is_none()
+            && node.as_rule() == Syntax::name
+            && node.as_str().contains('$')
     }
 
     fn item(&mut self, node: Node) -> Option<()> {
@@ -191,7 +194,8 @@ impl<'a> Reader<'a> {
         let names = self.binders(parts.next()?);
         let source = parts.next()?;
         let source_span = self.span(&source);
-        let rows = if source.as_rule() == Syntax::rows { self.rows(source) } else { self.table(&source)? };
+        let rows =
+            if source.as_rule() == Syntax::rows { self.rows(source) } else { self.table(&source)? };
         let body: Vec<Node> = parts.collect();
         let outer = self.cells.len();
         for row in rows {
@@ -223,8 +227,11 @@ impl<'a> Reader<'a> {
         let name = self.name(node);
         let rows = self.tables.get(&name.text).cloned();
         if rows.is_none() {
-            let problem =
-                Problem::error("unknown-table", name.span, format!("no table is named `{}`", name.text));
+            let problem = Problem::error(
+                "unknown-table",
+                name.span,
+                format!("no table is named `{}`", name.text),
+            );
             self.problems.push(problem.suggest(&name.text, self.tables.keys().map(String::as_str)));
         }
         rows
@@ -352,7 +359,10 @@ impl<'a> Reader<'a> {
             let operands = parts.map(|name| self.name(&name)).collect();
             Constraint::Derived { function: first, operands }
         } else {
-            let class = Some(self.class(parts.next()?));
+            let class = Some(match self.class(parts.next()?) {
+                Class::Name(name) if name.text == "bool" => Class::Union(vec![Class::Name(name)]),
+                class => class,
+            });
             Constraint::Among { variable: Some(first), class, span }
         })
     }

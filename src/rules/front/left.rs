@@ -74,10 +74,13 @@ impl Grouper<'_> {
         }
         let program = self.program;
         let mut nested = |&operand: &Pattern| match operand.form {
-            Form::Op(op, run, _) => self.position(operand, &program.patterns[run.range()], Some(op)),
+            Form::Op(op, run, _) => {
+                self.position(operand, &program.patterns[run.range()], Some(op))
+            }
             _ => self.position(operand, &[], None),
         };
-        let position = Position { pattern, group, operands: operands.iter().map(&mut nested).collect() };
+        let position =
+            Position { pattern, group, operands: operands.iter().map(&mut nested).collect() };
         if let Some(op) = op {
             self.apply_signature(op, &position);
         }
@@ -88,7 +91,8 @@ impl Grouper<'_> {
         let program = self.program;
         let operands = program.operands_of(op).iter().map(|it| it.shape).zip(&position.operands);
         let mut variables = BTreeMap::new();
-        for (shape, &Position { group, .. }) in operands.chain([(program.op(op).result, position)]) {
+        for (shape, &Position { group, .. }) in operands.chain([(program.op(op).result, position)])
+        {
             match shape {
                 Shape::Exact(ty) if ty.bits() > 0 => self.narrow(group, Admitted::only(ty)),
                 Shape::Free(set) => self.narrow(group, set.into()),
@@ -154,7 +158,8 @@ impl<'a> Left<'a> {
             }
         }
         other.covers_operands(self)
-            && (!self.covers_operands(other) || (self.has_guards_of(other) && !other.has_guards_of(self)))
+            && (!self.covers_operands(other)
+                || (self.has_guards_of(other) && !other.has_guards_of(self)))
     }
 
     /// Whether each condition of the other is one of its own.
@@ -182,7 +187,13 @@ impl<'a> Left<'a> {
         self.open || others.next().is_none()
     }
 
-    fn covers_type(&self, own: &Position, narrow: &Left, other: &Position, mapping: &mut Mapping) -> bool {
+    fn covers_type(
+        &self,
+        own: &Position,
+        narrow: &Left,
+        other: &Position,
+        mapping: &mut Mapping,
+    ) -> bool {
         let types = narrow.groups[other.group];
         let first = *mapping.groups.entry(own.group).or_insert(other.group);
         let is_single = types.set.elements.is_power_of_two() && types.set.lanes.is_power_of_two();
@@ -190,14 +201,24 @@ impl<'a> Left<'a> {
         is_same && self.groups[own.group].covers(types)
     }
 
-    fn covers(&self, own: &Position, narrow: &Left, other: &Position, mapping: &mut Mapping) -> bool {
+    fn covers(
+        &self,
+        own: &Position,
+        narrow: &Left,
+        other: &Position,
+        mapping: &mut Mapping,
+    ) -> bool {
         let (form, other_form) = (own.pattern.form, other.pattern.form);
         if matches!(other_form, Form::Absent) || (other.pattern.optional && !own.pattern.optional) {
             return own.pattern.optional;
         }
         if let Some(slot) = value_slot(form) {
             let other_slot = value_slot(other_form);
-            if mapping.values.insert(slot, other_slot).is_some_and(|it| it.is_none() || it != other_slot) {
+            if mapping
+                .values
+                .insert(slot, other_slot)
+                .is_some_and(|it| it.is_none() || it != other_slot)
+            {
                 return false;
             }
         }

@@ -38,9 +38,15 @@ pub enum Symbol {
     Op(Op),
     /// Every use shares the one expression, so a later set redefines it by overwriting that.
     Const(ExprId),
-    Fact { index: u16, has_operand: bool },
+    Fact {
+        index: u16,
+        has_operand: bool,
+    },
     /// With the name and the default of each parameter.
-    Template { index: u16, params: Vec<(String, Option<ExprId>)> },
+    Template {
+        index: u16,
+        params: Vec<(String, Option<ExprId>)>,
+    },
 }
 
 /// What a later rule set needs to know of the earlier ones, beside their [`Program`].
@@ -108,7 +114,8 @@ impl Compiler {
             exprs: vec![Span::default(); program.exprs.len()],
             ..SourceMap::default()
         };
-        let sources = program.files.iter().map(|&name| Source::new(program.str(name), "")).collect();
+        let sources =
+            program.files.iter().map(|&name| Source::new(program.str(name), "")).collect();
         Compiler { program, symbols, map, sources, ..Compiler::default() }
     }
 
@@ -149,10 +156,12 @@ impl Compiler {
             self.program.files.push(name);
             self.sources.push((*source).clone());
             self.lost_names.extend(parsed.lost_names.iter().map(|&name| name.into()));
-            self.problems.extend(parsed.problems.iter().map(|problem| Problem {
-                span: Span { file, ..problem.span },
-                ..problem.clone()
-            }));
+            self.problems.extend(
+                parsed.problems.iter().map(|problem| Problem {
+                    span: Span { file, ..problem.span },
+                    ..problem.clone()
+                }),
+            );
         }
         self.program.fingerprint = hash.digest128();
         let mut reader = expand::Reader::new(&mut self.symbols.tables, &mut self.problems);

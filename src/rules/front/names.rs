@@ -30,7 +30,9 @@ impl Spellings {
                 NamePart::Rest => all.iter_mut().for_each(|it| it.push(REST)),
                 NamePart::Choice(_, choices) => {
                     let choices = &program.choices[choices.range()];
-                    let extend = |start: String| choices.iter().map(move |&it| start.clone() + program.str(it));
+                    let extend = |start: String| {
+                        choices.iter().map(move |&it| start.clone() + program.str(it))
+                    };
                     all = all.into_iter().flat_map(extend).collect();
                 }
             }
@@ -49,13 +51,15 @@ impl Spellings {
 
     /// Whether every name that `other` matches is matched by this one.
     pub fn covers(&self, other: &Spellings) -> bool {
-        self.may_meet(other) && other.all.iter().all(|name| self.all.iter().any(|it| matches(it, name)))
+        self.may_meet(other)
+            && other.all.iter().all(|name| self.all.iter().any(|it| matches(it, name)))
     }
 }
 
 /// Whether a spelling matches a name, or every name of another spelling.
 pub fn matches(spelling: &str, name: &str) -> bool {
-    let shared = spelling.bytes().zip(name.bytes()).take_while(|&(a, b)| a == b && a > REST as u8).count();
+    let shared =
+        spelling.bytes().zip(name.bytes()).take_while(|&(a, b)| a == b && a > REST as u8).count();
     let (spelling, name) = (&spelling.as_bytes()[shared..], &name.as_bytes()[shared..]);
     if spelling.first().is_none_or(|&first| first > REST as u8) {
         return spelling.is_empty() && name.is_empty();
@@ -100,9 +104,11 @@ impl Heads {
 
     /// The rules that may lower a call by this name. A `{…}` in it could be any text.
     pub fn candidates<'a>(&'a self, name: &'a str) -> impl Iterator<Item = usize> + 'a {
-        let (known, is_whole) = name.split_once('{').map_or((name, true), |(start, _)| (start, false));
+        let (known, is_whole) =
+            name.split_once('{').map_or((name, true), |(start, _)| (start, false));
         let shorter = (0..known.len()).filter_map(|end| self.by_prefix.get(known.get(..end)?));
-        let longer = self.by_prefix.range(known.to_owned()..).take_while(move |it| it.0.starts_with(known));
+        let longer =
+            self.by_prefix.range(known.to_owned()..).take_while(move |it| it.0.starts_with(known));
         let fits = move |spelling: &String| match spelling.split([WORD, REST]).next() {
             Some(start) if !is_whole => start.starts_with(known) || known.starts_with(start),
             _ => matches(spelling, name),

@@ -43,7 +43,8 @@ impl Body<'_> {
         let (name, layer) = (compiler.text(&rule.name.text), compiler.symbols.layers);
         let guards = append(&mut compiler.program.guards, guards);
         let (place, simplify) = (place(item), rule.simplify);
-        let compiled = Rule { name, place, layer, simplify, head, operands, result, guards, body, slots };
+        let compiled =
+            Rule { name, place, layer, simplify, head, operands, result, guards, body, slots };
         compiler.program.rules.push(compiled);
         compiler.map.rules.push(Definition { name: rule.name.span, item: item.span, layer });
     }
@@ -56,7 +57,11 @@ impl Body<'_> {
         let parts = self.name_parts(name)?;
         if rule.simplify {
             let message = format!("`simplify` rewrites ops, and `{}` is not one", name.text);
-            self.compiler.unknown(Problem::error("unknown-op", name.span, message), &name.text, &[]);
+            self.compiler.unknown(
+                Problem::error("unknown-op", name.span, message),
+                &name.text,
+                &[],
+            );
             return None;
         }
         let name = append(&mut self.compiler.program.name_parts, parts);
@@ -69,9 +74,11 @@ impl Body<'_> {
             Some(Symbol::Op(op)) => return Some(op),
             Some(_) => self.compiler.error("unknown-op", *span, format!("`{text}` is not an op")),
             None => {
-                let mut problem = Problem::error("unknown-op", *span, format!("no op `{text}` is declared"));
+                let mut problem =
+                    Problem::error("unknown-op", *span, format!("no op `{text}` is declared"));
                 if !is_op_name(text) && !text.contains('.') {
-                    problem = problem.note("an intrinsic's name has a dot in it, as in `air.fabs.f32`");
+                    problem =
+                        problem.note("an intrinsic's name has a dot in it, as in `air.fabs.f32`");
                 }
                 self.compiler.unknown(problem, text, &[]);
             }
@@ -93,7 +100,8 @@ impl Body<'_> {
             }
         }
         if spellings > MAX_SPELLINGS || name.text.matches('{').count() > MAX_HOLES {
-            let message = format!("a name has at most {MAX_HOLES} `{{…}}` and {MAX_SPELLINGS} spellings");
+            let message =
+                format!("a name has at most {MAX_HOLES} `{{…}}` and {MAX_SPELLINGS} spellings");
             self.error("limit", name.span, message);
             return None;
         }
@@ -108,7 +116,8 @@ impl Body<'_> {
         let variable = Name { text: variable.trim().into(), span: name.span };
         let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
         if variable.text.is_empty() || !variable.text.chars().all(is_word) {
-            let message = format!("expected `{{T}}`, `{{x: a | b}}` or `{{..}}`, found `{{{text}}}`");
+            let message =
+                format!("expected `{{T}}`, `{{x: a | b}}` or `{{..}}`, found `{{{text}}}`");
             self.error("syntax", name.span, message);
             return None;
         }
@@ -120,7 +129,8 @@ impl Body<'_> {
 
     /// The slot of a variable of the left side, where a second mention means the same value.
     fn shared_slot(&mut self, name: &Name) -> Option<Slot> {
-        (name.text != "_").then(|| self.variable(&name.text, name.span).unwrap_or_else(|| self.bind(name)))
+        (name.text != "_")
+            .then(|| self.variable(&name.text, name.span).unwrap_or_else(|| self.bind(name)))
     }
 
     /// The operands of an op, which are filled up to its signature, or those of an intrinsic.
@@ -128,7 +138,11 @@ impl Body<'_> {
         let (mut compiled, constants): (Vec<_>, Vec<_>) =
             patterns.list.iter().map(|pattern| self.pattern(pattern)).unzip();
         if compiled.len() > MAX_OPERANDS {
-            self.error("limit", patterns.span, format!("over the limit of {MAX_OPERANDS} operands"));
+            self.error(
+                "limit",
+                patterns.span,
+                format!("over the limit of {MAX_OPERANDS} operands"),
+            );
             compiled.truncate(MAX_OPERANDS);
         }
         if let Some(op) = op {
@@ -187,7 +201,11 @@ impl Body<'_> {
                 }
                 _ if text.contains('.') => {
                     let message = format!("no constant is named `{text}`");
-                    self.compiler.unknown(Problem::error("unknown-name", name.span, message), text, &[]);
+                    self.compiler.unknown(
+                        Problem::error("unknown-name", name.span, message),
+                        text,
+                        &[],
+                    );
                     Form::Any
                 }
                 _ => self.shared_slot(name).map_or(Form::Any, Form::Bind),
@@ -200,7 +218,8 @@ impl Body<'_> {
         match constraint {
             Constraint::Among { variable, class, span } => {
                 let Admitted { set, exact } = self.compiler.admitted(class.as_ref(), *span);
-                (pattern.types, pattern.exact) = (set, exact.filter(|&ty| classes::shares_its_bits(ty)));
+                (pattern.types, pattern.exact) =
+                    (set, exact.filter(|&ty| classes::shares_its_bits(ty)));
                 pattern.type_slot = variable.as_ref().and_then(|name| self.shared_slot(name));
             }
             Constraint::Derived { function, .. } => {

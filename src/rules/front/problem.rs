@@ -93,7 +93,8 @@ pub fn near_miss<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Op
         _ => strsim::osa_distance(&lower, &known.to_lowercase()),
     };
     let scored = known.into_iter().map(|known| (distance(known), known));
-    let near = scored.filter(|&(edits, known)| edits <= most && edits < name.len() && known != name);
+    let near =
+        scored.filter(|&(edits, known)| edits <= most && edits < name.len() && known != name);
     near.min().map(|(_, known)| known)
 }
 

@@ -76,7 +76,8 @@ impl Reader<'_> {
             }
             Syntax::with_flags => {
                 let mut parts = Children::of(node);
-                let flags = if parts.next()?.as_str() == "fast" { Flags::FAST } else { Flags::NONE };
+                let flags =
+                    if parts.next()?.as_str() == "fast" { Flags::FAST } else { Flags::NONE };
                 ExprKind::WithFlags(flags, Box::new(self.expr(parts.next()?)))
             }
             Syntax::choice => self.choice(node, span)?,
@@ -119,7 +120,8 @@ impl Reader<'_> {
         let mut guards = Vec::new();
         for part in nodes.split(|node| splits && node.as_str() == "&&") {
             let words = part.iter().flat_map(|node| node.as_str().lines());
-            let words = words.flat_map(|line| line.split("//").next()).flat_map(str::split_whitespace);
+            let words =
+                words.flat_map(|line| line.split("//").next()).flat_map(str::split_whitespace);
             let text = words.collect::<Vec<_>>().join(" ");
             if let Some(condition) = self.chain(part) {
                 let text = self.substitute(&text, condition.span);
@@ -245,7 +247,8 @@ fn combine(values: &mut Vec<Expr>, operator: Binary) -> Option<()> {
 }
 
 fn parse_number(text: &str) -> Option<Number> {
-    let int = |digits, radix| u64::from_str_radix(digits, radix).ok().map(|n| Number::Int(n.into()));
+    let int =
+        |digits, radix| u64::from_str_radix(digits, radix).ok().map(|n| Number::Int(n.into()));
     match (text.strip_prefix("0x"), text.strip_prefix("0b")) {
         (Some(hex), _) if hex.contains('p') => parse_hex_float(hex).map(Number::Float),
         (Some(hex), _) => int(hex, 16),

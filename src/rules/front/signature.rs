@@ -14,8 +14,19 @@ use crate::rules::program::{Code, OpInfo, Operand, Place, Run, Shape, Text, Type
 
 const MAX_TYPE_VARIABLES: usize = 4;
 const TRAITS: [&str; 13] = [
-    "pure", "guarded", "reads", "convergent", "writes", "commutative", "lanewise", "cost", "local",
-    "simd", "barrier", "loads", "stores",
+    "pure",
+    "guarded",
+    "reads",
+    "convergent",
+    "writes",
+    "commutative",
+    "lanewise",
+    "cost",
+    "local",
+    "simd",
+    "barrier",
+    "loads",
+    "stores",
 ];
 
 /// The type variables of a signature, each with the types that it may be.
@@ -80,7 +91,8 @@ impl Compiler {
             let message = format!("`{}` has {operands} in an earlier set", op.name.text);
             self.error("redefinition", op.name.span, message);
         } else {
-            *old = OpInfo { lowerings: old.lowerings, simplifications: old.simplifications, ..info };
+            *old =
+                OpInfo { lowerings: old.lowerings, simplifications: old.simplifications, ..info };
         }
         number
     }
@@ -89,10 +101,12 @@ impl Compiler {
     fn instruction(&mut self, name: &Name) -> (Code, &'static [LogicalOperand]) {
         let (known, wanted): (Vec<&str>, _) = match name.text.split_once('.') {
             Some(("emit", _)) => return (Code::Emitter, &[]),
-            Some(("spv", wanted)) => match INSTRUCTION_TABLE.iter().find(|it| it.opname == wanted) {
-                Some(found) => return (Code::Spirv(found.opcode as u32), found.operands),
-                None => (INSTRUCTION_TABLE.iter().map(|it| it.opname).collect(), wanted),
-            },
+            Some(("spv", wanted)) => {
+                match INSTRUCTION_TABLE.iter().find(|it| it.opname == wanted) {
+                    Some(found) => return (Code::Spirv(found.opcode as u32), found.operands),
+                    None => (INSTRUCTION_TABLE.iter().map(|it| it.opname).collect(), wanted),
+                }
+            }
             Some(("glsl", wanted)) => {
                 let table = &GLSL_STD_450_INSTRUCTION_TABLE;
                 match table.iter().find(|it| it.opname == wanted) {
@@ -110,7 +124,8 @@ impl Compiler {
 
     fn type_variables<'a>(&mut self, op: &'a ast::Op) -> Variables<'a> {
         let mut variables = Variables::new();
-        for constraint in op.operands.iter().map(|it| &it.constraint).chain([&op.result]).flatten() {
+        for constraint in op.operands.iter().map(|it| &it.constraint).chain([&op.result]).flatten()
+        {
             let Constraint::Among { variable: Some(name), class, span } = constraint else {
                 continue;
             };
@@ -151,27 +166,35 @@ impl Compiler {
             None => Shape::Free(classes::ANY),
         };
         let mask = mask_bit(&operand.name.text, grammar).unwrap_or(0);
-        Operand { name: self.text(&operand.name.text), shape, optional: operand.optional, literal, mask }
+        Operand {
+            name: self.text(&operand.name.text),
+            shape,
+            optional: operand.optional,
+            literal,
+            mask,
+        }
     }
 
     fn shape(&mut self, constraint: &Constraint, variables: &Variables) -> Shape {
         let number = |name: &Name| variables.iter().position(|(known, _)| *known == name.text);
         match constraint {
-            Constraint::Among { variable: Some(name), .. } => {
-                number(name).map_or(Shape::Free(classes::ANY), |at| Shape::Var(at as u8, variables[at].1))
-            }
+            Constraint::Among { variable: Some(name), .. } => number(name)
+                .map_or(Shape::Free(classes::ANY), |at| Shape::Var(at as u8, variables[at].1)),
             Constraint::Among { class, span, .. } => {
                 let admitted = self.admitted(class.as_ref(), *span);
                 admitted.exact.map_or(Shape::Free(admitted.set), Shape::Exact)
             }
             Constraint::Derived { function, operands } => {
                 let variable = operands.first().and_then(number).map(|at| at as u8);
-                let shape = variable.and_then(|variable| match (function.text.as_str(), &operands[..]) {
-                    ("like", [_, element]) => Some(Shape::Like(variable, Type::parse(&element.text)?)),
-                    ("element", [_]) => Some(Shape::Element(variable)),
-                    ("pair", [a, b]) if a.text == b.text => Some(Shape::Pair(variable)),
-                    _ => None,
-                });
+                let shape =
+                    variable.and_then(|variable| match (function.text.as_str(), &operands[..]) {
+                        ("like", [_, element]) => {
+                            Some(Shape::Like(variable, Type::parse(&element.text)?))
+                        }
+                        ("element", [_]) => Some(Shape::Element(variable)),
+                        ("pair", [a, b]) if a.text == b.text => Some(Shape::Pair(variable)),
+                        _ => None,
+                    });
                 shape.unwrap_or_else(|| {
                     let message = "expected `like(T, type)`, `element(T)` or `pair(T, T)`, \
                                    where `T` is a type variable of this op";
