@@ -132,8 +132,10 @@ pub struct Texture {
 #[allow(missing_docs)]
 pub struct Sampler {
     pub label: Label,
-    /// Known for a constexpr sampler.
+    /// Known for a constexpr sampler, and for a bound one that the pipeline describes.
     pub state: Option<SamplerState>,
+    /// The global that stands for a constexpr sampler.
+    pub global: Option<u32>,
     pub pixel_coordinates: bool,
     /// How many samplers there are.
     pub count: u32,
