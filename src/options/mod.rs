@@ -3,7 +3,6 @@
 mod constant;
 mod format;
 mod pipeline;
-mod sampler;
 
 use std::collections::BTreeMap;
 
@@ -11,9 +10,6 @@ pub use constant::{ConstantKey, ConstantType, ConstantValue, Number};
 pub use format::{Channel, PixelFormat, VertexFormat, VertexLayout};
 pub use pipeline::{
     AttributeState, BufferState, ColorState, Descriptor, Pipeline, SamplerSlotState, TextureState,
-};
-pub use sampler::{
-    AddressMode, BorderColor, CompareFunction, Filter, MipFilter, SamplerDescriptor,
 };
 
 /// The options of one translation. Equal options give equal output, so they can key a cache.

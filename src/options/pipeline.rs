@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{PixelFormat, SamplerDescriptor, VertexFormat};
+use super::{PixelFormat, VertexFormat};
 use crate::error::Result;
 use crate::target::document::{self, Version};
 
@@ -84,8 +84,6 @@ pub struct SamplerSlotState {
     /// Metal's sampler takes pixel coordinates. The shader normalizes them, so the host binds an
     /// ordinary sampler.
     pub pixel_coordinates: bool,
-    /// The sampler's state, which the `soft-compare` rules need.
-    pub state: Option<SamplerDescriptor>,
 }
 
 /// What a host does with a colour attachment that a fragment function reads.
