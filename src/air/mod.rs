@@ -1,5 +1,17 @@
 //! Containers, bitcode and `.ll` text to IR, and metadata to an entry's interface.
+//!
+//! `bitcode` and `text` only decode. Both hand what they find to `build`, which checks types and
+//! makes the IR, so the two cannot differ in meaning. That each definition dominates its uses is
+//! left to the IR's verifier.
 
+mod bitcode;
+mod build;
+mod container;
 mod interface;
+mod library;
+mod limits;
+mod text;
 
+pub use container::embedded;
 pub use interface::{Access, Argument, Entry, FunctionConstant, Member, Number, Stage};
+pub use library::{Library, Listed, parse_module};

@@ -1,0 +1,121 @@
+//! Any input as a list of functions that are read on demand.
+
+use std::borrow::Cow;
+
+use super::build::Unit;
+use super::container::{self, Sections};
+use super::{Entry, Stage, bitcode, text};
+use crate::error::{Error, Result};
+use crate::ir::Module;
+
+/// What is known of a function before it is read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Listed<'a> {
+    /// Its name, which may be any text.
+    pub name: Cow<'a, str>,
+    /// Its stage.
+    pub stage: Stage,
+    /// The major and minor version of AIR, or zeros if the input does not say.
+    pub air_version: [u32; 2],
+    /// The same for the Metal language.
+    pub language_version: [u32; 2],
+    /// The size of its module in bytes.
+    pub size: usize,
+    /// Where its module starts among the library's modules.
+    pub(super) offset: usize,
+}
+
+/// A `.metallib`, a module of bitcode or a module of LLVM text.
+pub struct Library<'a> {
+    functions: Vec<Listed<'a>>,
+    /// The bitcode that the functions' offsets refer to. Text has none.
+    bitcode: Option<&'a [u8]>,
+    /// A lone module, which has to be read to list its functions.
+    lone: Option<Box<Unit>>,
+}
+
+impl<'a> Library<'a> {
+    /// Tells the kind of input from its content. Of a `.metallib` this reads only the function list.
+    pub fn parse(bytes: &'a [u8]) -> Result<Library<'a>> {
+        if let Some(thin) = container::thin(bytes) {
+            let sections = Sections::parse(thin?)?;
+            let functions = sections.functions()?;
+            return Ok(Library { functions, bitcode: Some(sections.bitcode), lone: None });
+        }
+        let unit = read_lone(bytes)?;
+        if unit.entries.is_empty() {
+            return Err(Error::invalid("no-entry", "the module has no entry point")
+                .with_help("list one in `!air.kernel`, `!air.vertex` or `!air.fragment`"));
+        }
+        let functions = unit.entries.iter().map(|entry| Listed {
+            name: entry.name.clone().into(),
+            stage: entry.stage,
+            air_version: entry.air_version,
+            language_version: entry.language_version,
+            size: bytes.len(),
+            offset: 0,
+        });
+        Ok(Library {
+            functions: functions.collect(),
+            bitcode: bitcode::is_bitcode(bytes).then_some(bytes),
+            lone: Some(Box::new(unit)),
+        })
+    }
+
+    /// The functions, in the order of the input.
+    pub fn functions(&self) -> &[Listed<'a>] {
+        &self.functions
+    }
+
+    /// The index of the first function with this name.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.functions.iter().position(|function| function.name == name)
+    }
+
+    /// A function's module as it is stored, unless the input is text.
+    pub fn bitcode(&self, index: usize) -> Option<&'a [u8]> {
+        let function = self.functions.get(index)?;
+        self.bitcode?.get(function.offset..)?.get(..function.size)
+    }
+
+    /// Reads a function's module and its interface.
+    pub fn read(&self, index: usize) -> Result<(Module, Entry)> {
+        let Some(Listed { name, stage, .. }) = self.functions.get(index) else {
+            return Err(Error::invalid("no-function", format!("there is no function {index}")));
+        };
+        if let Some(unit) = &self.lone {
+            return Ok((unit.module.clone(), unit.entries[index].clone()));
+        }
+        let bytes = self.bitcode(index).ok_or_else(|| {
+            Error::invalid("container", format!("the module of `{name}` lies outside the library"))
+        })?;
+        let Unit { module, mut entries } = bitcode::read(bytes)?;
+        // A specialized function is listed under another name than its module gives it.
+        let named = entries.iter().position(|entry| entry.name == *name);
+        match named.or((entries.len() == 1).then_some(0)) {
+            Some(found) => Ok((module, entries.swap_remove(found))),
+            None if *stage == Stage::Plain => Err(Error::unsupported(
+                "stage",
+                format!("`{name}` is a function of a dynamic or Core Image library, not a shader"),
+            )),
+            None => Err(Error::invalid("no-entry", format!("`{name}` is not in its own module"))),
+        }
+    }
+}
+
+fn read_lone(bytes: &[u8]) -> Result<Unit> {
+    if bitcode::is_bitcode(bytes) {
+        return bitcode::read(bytes);
+    }
+    match str::from_utf8(bytes) {
+        Ok(source) if !source.contains('\0') => text::read(source),
+        _ => Err(Error::invalid("format", "not a Metal library, LLVM bitcode or LLVM text")
+            .with_help("`m2v extract` finds the libraries that are embedded in another file")),
+    }
+}
+
+/// Reads one module of text or bitcode, which needs no entry point.
+pub fn parse_module(source: impl AsRef<[u8]>) -> Result<Module> {
+    read_lone(source.as_ref()).map(|unit| unit.module)
+}
