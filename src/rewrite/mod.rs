@@ -1,1 +1,20 @@
-//! Applies rules: on import, and in the e-graph.
+//! Applies rules, twice.
+//!
+//! [`import`] turns each call of an intrinsic into ops with declared effects, so that the passes
+//! after it need no intrinsic's name. [`lower`] then rewrites every op into SPIR-V's, simplifying in
+//! an e-graph as it goes. Both run the same interpreter, in `expand`, over a different sink.
+
+mod expand;
+mod graph;
+mod import;
+mod lower;
+mod no_rule;
+mod probe;
+mod sweep;
+mod trace;
+
+pub use expand::Setting;
+pub use import::{import, import_all};
+pub use lower::lower;
+pub use probe::{Expansion, Folder, Input, Outcome, Probe};
+pub use trace::{Stop, Trace};

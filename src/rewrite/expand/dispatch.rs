@@ -1,0 +1,112 @@
+//! Finds the rule for an op and fires it, or hands the op to the sink.
+
+use smallvec::SmallVec;
+
+use super::{Call, Item, Items, Machine, Sink};
+use crate::error::{Error, Result};
+use crate::ir::eval::{Constant, Meaning};
+use crate::ir::Type;
+use crate::rules::program::Code;
+
+impl<S: Sink> Machine<'_, S> {
+    /// The value of an op whose operands fit its signature.
+    pub fn apply(&mut self, call: Call<'_>) -> Result<Item> {
+        self.step()?;
+        let (rules, info) = (self.rules, self.rules.op(call.op));
+        if S::LOWERS {
+            for &rule in &rules.order[info.lowerings.range()] {
+                if let Some(result) = self.try_rule(rule, &[], call.operands, call.ty)? {
+                    return Ok(result);
+                }
+            }
+            if info.code == Code::None || !self.is_native(call)? {
+                let splits = info.lanewise && call.ty.is_vector();
+                return if splits { self.apply_to_lanes(call) } else { Err(self.no_lowering(call)) };
+            }
+        }
+        match self.fold(call)? {
+            Some(constant) => Ok(constant),
+            None => S::add(self, call),
+        }
+    }
+
+    fn is_native(&mut self, call: Call<'_>) -> Result<bool> {
+        for ty in call.operands.iter().map(|operand| operand.ty()).chain([call.ty]) {
+            if self.carrier(ty)? != ty {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn apply_to_lanes(&mut self, call: Call<'_>) -> Result<Item> {
+        let mut lanes = Items::new();
+        for lane in 0..call.ty.lanes() {
+            let mut operands = Items::from_slice(call.operands);
+            for operand in operands.iter_mut().filter(|operand| operand.ty().is_vector()) {
+                *operand = self.member(*operand, Item::Int(lane.into()))?;
+            }
+            lanes.push(self.apply(Call { op: call.op, ty: call.ty.element(), operands: &operands })?);
+        }
+        self.build(call.ty, &lanes)
+    }
+
+    #[cold]
+    fn no_lowering(&mut self, call: Call<'_>) -> Error {
+        let operands: Vec<_> = call.operands.iter().filter_map(|it| it.typed()).map(|ty| ty.to_string()).collect();
+        let message = format!("no rule lowers `{}({}) -> {}`", self.rules.op_name(call.op), operands.join(", "), call.ty);
+        Error::unsupported("no-lowering", self.blame(&message))
+    }
+
+    /// The result of an op on constants, where it is defined.
+    fn fold(&mut self, call: Call<'_>) -> Result<Option<Item>> {
+        let operands = call.operands.iter().filter(|operand| **operand != Item::Absent);
+        if operands.clone().any(|operand| matches!(operand, Item::Value(ty, _) if !ty.is_vector())) {
+            return Ok(None);
+        }
+        let constants: Option<SmallVec<[Constant; 4]>> = operands.map(|&operand| self.constant(operand)).collect();
+        let (Some(constants), Some(meaning)) = (constants, Meaning::of(call.op, self.rules.op(call.op).code)) else {
+            return Ok(None);
+        };
+        let mut evaluate = |meaning: Meaning, ty| meaning.apply(ty, &constants).map(|it| self.item(it)).transpose();
+        let (Meaning::Pair(low, high), Some(half)) = (meaning, constants.first()) else {
+            return evaluate(meaning, call.ty);
+        };
+        match (evaluate(Meaning::Int(low), half.ty)?, evaluate(Meaning::Int(high), half.ty)?) {
+            (Some(low), Some(high)) => self.build(call.ty, &[low, high]).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// The right side of a rule, if it matches. `named` holds what an intrinsic's name bound.
+    #[inline]
+    pub fn try_rule(&mut self, index: u32, named: &[(u16, Item)], operands: &[Item], ty: Type) -> Result<Option<Item>> {
+        if self.may_match(&self.rules.rules[index as usize], operands, ty) {
+            self.match_and_fire(index, named, operands, ty)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn match_and_fire(&mut self, index: u32, named: &[(u16, Item)], operands: &[Item], ty: Type) -> Result<Option<Item>> {
+        let rule = &self.rules.rules[index as usize];
+        self.active.push(index);
+        let result = self.in_frame(rule.slots, |this| {
+            for &(slot, item) in named {
+                *this.slot(slot) = item;
+            }
+            if !this.matches(index, operands, ty)? {
+                return Ok(None);
+            }
+            if let Some(trace) = &mut this.trace {
+                *trace.fired.entry(index).or_default() += 1;
+            }
+            let cost = this.matched_cost;
+            let result = this.expand(rule.body, Some(ty))?;
+            this.matched_cost = cost;
+            if ty == Type::VOID { Ok(Some(Item::Absent)) } else { this.coerce(result, ty).map(Some) }
+        });
+        self.active.pop();
+        result
+    }
+}

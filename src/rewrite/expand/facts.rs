@@ -1,0 +1,67 @@
+//! What rules may ask about the translation that they are part of.
+
+use super::{Item, Machine, Sink};
+use crate::air::Stage;
+use crate::context::Context;
+use crate::error::Result;
+use crate::ir::Variable;
+
+/// The value of a fact by its name, or `None` if it is not one that this source knows.
+pub type Answers<'a> = &'a dyn Fn(&str) -> Option<i64>;
+
+/// Where the answers to facts come from.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    /// Answers `target.*` and `option.*`.
+    pub cx: Context<'a>,
+    /// Answers `stage.*`.
+    pub stage: Stage,
+    /// Answers `resource.*`.
+    pub variables: &'a [Variable],
+    /// Is asked first, by a fact's whole name. A translation answers `lanes.*` here.
+    pub answers: Answers<'a>,
+}
+
+impl<'a> Setting<'a> {
+    /// The facts that are known before any variable exists.
+    pub fn new(cx: Context<'a>, stage: Stage) -> Setting<'a> {
+        Setting { cx, stage, variables: &[], answers: &|_| None }
+    }
+
+    fn answer(&self, name: &str) -> Option<i64> {
+        (self.answers)(name).or_else(|| match name.split_once('.')? {
+            ("target", name) => self.cx.target.fact(name),
+            ("option", name) => self.cx.options.fact(name),
+            ("stage", name) => Some((name == self.stage.name()).into()),
+            _ => None,
+        })
+    }
+}
+
+impl<S: Sink> Machine<'_, S> {
+    pub(super) fn fact(&mut self, index: u16, subject: Option<Item>) -> Result<Item> {
+        let fact = self.rules.facts[usize::from(index)];
+        let name = self.rules.str(fact.name);
+        let answer = match (subject, &mut self.facts[usize::from(index)]) {
+            (None, Some(known)) => Some(*known),
+            (None, unknown) => {
+                *unknown = self.setting.answer(name);
+                *unknown
+            }
+            (Some(Item::Value(_, value)), _) => match self.sink.variable(value) {
+                Some(variable) => {
+                    let variable = self.setting.variables.get(variable);
+                    variable.zip(name.strip_prefix("resource.")).and_then(|(variable, name)| variable.fact(name))
+                }
+                None => (self.setting.answers)(name).or(S::LOWERS.then_some(0)),
+            },
+            (Some(_), _) => Some(0),
+        };
+        match answer {
+            Some(answer) if fact.is_bool => Ok(Item::bool(answer != 0)),
+            Some(answer) => Ok(Item::Int(answer.into())),
+            None if S::LOWERS => Err(self.fault(format!("m2v knows no fact `{name}`"))),
+            None => Err(self.fault(format!("the fact `{name}` is not known on import; ask it when lowering an op"))),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Matches a rule's patterns and guards against operands, backtracking where there is a choice: an
+//! optional operand, a commutative op, or a value that the e-graph knows in several forms.
+
+use super::item::NOT_KNOWN;
+use super::{Item, Machine, Sink};
+use crate::error::Result;
+use crate::ir::eval::float_bits;
+use crate::ir::{Op, Type};
+use crate::rewrite::Stop;
+use crate::rules::program::{Form, Head, Pattern, Rule, Run, Slot};
+
+/// Patterns that are still to be matched, and what comes after them.
+#[derive(Clone, Copy)]
+struct Pending<'a> {
+    patterns: &'a [Pattern],
+    operands: &'a [Item],
+    /// For an intrinsic, whose absent operands take no position: whether more may follow.
+    open: Option<bool>,
+    then: Option<&'a Pending<'a>>,
+}
+
+/// Whether an operand has the pattern's type, and is the constant that it names.
+#[inline]
+fn admits(pattern: &Pattern, operand: Item) -> bool {
+    let Some(ty) = operand.typed() else {
+        return pattern.optional || matches!(pattern.form, Form::Absent);
+    };
+    has_type(pattern, ty)
+        && match (pattern.form, operand) {
+            (Form::Any | Form::Bind(_), _) | (Form::Op(..), Item::Value(..)) => true,
+            (Form::Int(number), Item::Const(_, bits)) if ty.is_float() => bits == float_bits(ty, number as f64),
+            (Form::Int(number), Item::Const(_, bits)) => {
+                bits == number as u64 & ty.mask() && matches!(number >> ty.bits().min(64), 0 | -1)
+            }
+            (Form::Float(number), Item::Const(_, bits)) => ty.is_float() && bits == float_bits(ty, number),
+            _ => false,
+        }
+}
+
+#[inline]
+fn has_type(pattern: &Pattern, ty: Type) -> bool {
+    pattern.types.contains(ty) && pattern.exact.is_none_or(|exact| exact == ty)
+}
+
+impl<S: Sink> Machine<'_, S> {
+    /// A quick test that binds nothing, and that most rules fail.
+    #[inline]
+    pub(super) fn may_match(&self, rule: &Rule, operands: &[Item], ty: Type) -> bool {
+        if ty != Type::VOID && !has_type(&rule.result, ty) {
+            return false;
+        }
+        let Head::Op(op) = rule.head else { return true };
+        let fits = |pattern: &Pattern, operand: Item| match (pattern.form, operand) {
+            (Form::Op(op, ..), Item::Value(_, value)) => admits(pattern, operand) && self.sink.has_form(value, op),
+            _ => admits(pattern, operand),
+        };
+        match (&self.rules.patterns[rule.operands.range()], operands) {
+            ([first, second], &[a, b]) if self.rules.op(op).commutative => {
+                fits(first, a) && fits(second, b) || fits(first, b) && fits(second, a)
+            }
+            (patterns, _) => self.rules.op(op).commutative || patterns.iter().zip(operands).all(|(it, &operand)| fits(it, operand)),
+        }
+    }
+
+    /// Whether the rule matches. If so, its variables are bound.
+    pub(super) fn matches(&mut self, index: u32, operands: &[Item], ty: Type) -> Result<bool> {
+        let rule = &self.rules.rules[index as usize];
+        self.matched_cost = 0;
+        self.binding(rule.result.type_slot, Item::Type(ty), |this| match rule.head {
+            Head::Op(op) => this.match_operands(index, op, rule.operands, operands, None),
+            Head::Intrinsic { open, .. } => {
+                let patterns = &this.rules.patterns[rule.operands.range()];
+                this.solve(index, Pending { patterns, operands, open: Some(open), then: None })
+            }
+        })
+    }
+
+    fn match_operands(&mut self, rule: u32, op: Op, patterns: Run, operands: &[Item], then: Option<&Pending<'_>>) -> Result<bool> {
+        let pending = Pending { patterns: &self.rules.patterns[patterns.range()], operands, open: None, then };
+        if self.solve(rule, pending)? {
+            return Ok(true);
+        }
+        if !self.rules.op(op).commutative || operands.len() < 2 || operands[0] == operands[1] {
+            return Ok(false);
+        }
+        let mut swapped = super::Items::from_slice(operands);
+        swapped.swap(0, 1);
+        self.solve(rule, Pending { operands: &swapped, ..pending })
+    }
+
+    fn solve(&mut self, rule: u32, pending: Pending<'_>) -> Result<bool> {
+        let Some((pattern, patterns)) = pending.patterns.split_first() else {
+            if pending.open != Some(true) && pending.operands.iter().any(|operand| *operand != Item::Absent) {
+                return Ok(false);
+            }
+            return match pending.then {
+                Some(then) => self.solve(rule, *then),
+                None => self.guards_hold(rule),
+            };
+        };
+        if let Some((&operand, operands)) = pending.operands.split_first() {
+            if self.match_one(rule, pattern, operand, Pending { patterns, operands, ..pending })? {
+                return Ok(true);
+            }
+            if pending.open.is_none() {
+                return Ok(false);
+            }
+        }
+        self.match_one(rule, pattern, Item::Absent, Pending { patterns, ..pending })
+    }
+
+    fn match_one(&mut self, rule: u32, pattern: &Pattern, operand: Item, rest: Pending<'_>) -> Result<bool> {
+        if !admits(pattern, operand) {
+            return Ok(false);
+        }
+        let type_slot = pattern.type_slot.filter(|_| operand != Item::Absent);
+        self.binding(type_slot, Item::Type(operand.ty()), |this| match (pattern.form, operand) {
+            (Form::Bind(slot), _) => this.binding(Some(slot), operand, |this| this.solve(rule, rest)),
+            (Form::Op(op, patterns, slot), Item::Value(ty, value)) => {
+                if S::LOWERS && this.carrier(ty)? != ty {
+                    return Ok(false);
+                }
+                this.binding(slot, operand, |this| this.match_forms(rule, op, patterns, value, ty, rest))
+            }
+            _ => this.solve(rule, rest),
+        })
+    }
+
+    fn match_forms(&mut self, rule: u32, op: Op, patterns: Run, value: u32, ty: Type, rest: Pending<'_>) -> Result<bool> {
+        let mut nth = 0;
+        while let Some(operands) = self.sink.form(value, op, nth) {
+            if self.match_operands(rule, op, patterns, &operands, Some(&rest))? {
+                self.matched_cost += self.cost(op, ty);
+                return Ok(true);
+            }
+            nth += 1;
+        }
+        Ok(false)
+    }
+
+    /// What an op costs at a type. Most GPUs take two instructions for 64 bits.
+    pub fn cost(&self, op: Op, ty: Type) -> i32 {
+        i32::from(self.rules.op(op).cost) << u32::from(ty.bits() > 32)
+    }
+
+    /// Goes on with the slot bound to the item, and unbinds it again if that fails.
+    #[inline]
+    fn binding(&mut self, slot: Option<Slot>, item: Item, go_on: impl FnOnce(&mut Self) -> Result<bool>) -> Result<bool> {
+        let before = slot.map(|slot| (slot, *self.slot(slot)));
+        match before {
+            Some((slot, Item::Unbound)) => *self.slot(slot) = item,
+            Some((_, bound)) if bound != item => return Ok(false),
+            _ => {}
+        }
+        let matched = go_on(self)?;
+        if let (false, Some((slot, before))) = (matched, before) {
+            *self.slot(slot) = before;
+        }
+        Ok(matched)
+    }
+
+    fn guards_hold(&mut self, rule: u32) -> Result<bool> {
+        for guard in self.rules.rules[rule as usize].guards.range() {
+            let holds = match self.expand(self.rules.guards[guard].condition, None) {
+                Ok(item) if item.ty().is_bool() => item.known() == Some(true),
+                Ok(item) => return Err(self.fault(format!("a guard must be a bool, not {}", self.describe(item)))),
+                Err(error) if error.code() == NOT_KNOWN => false,
+                Err(error) => return Err(error),
+            };
+            if !holds {
+                if let Some(trace) = &mut self.trace {
+                    *trace.stopped.entry(Stop { rule, guard: guard as u32 }).or_default() += 1;
+                }
+                return Ok(false);
+            }
+        }
+        self.matched_cost = 0;
+        Ok(true)
+    }
+}

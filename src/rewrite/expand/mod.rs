@@ -1,0 +1,202 @@
+//! The interpreter of rules.
+//!
+//! A [`Machine`] finds the winning rule for an op or an intrinsic and expands its right side. What is
+//! known at translation time is computed on the spot; the rest goes to a [`Sink`].
+
+mod builtins;
+mod carriers;
+mod control;
+mod dispatch;
+mod expression;
+mod facts;
+mod item;
+mod matching;
+mod names;
+mod operators;
+mod signature;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+pub use facts::Setting;
+pub(super) use item::{Item, Items};
+pub(super) use operators::Operators;
+
+use super::Trace;
+use crate::error::{Error, ErrorKind, Limit, Result};
+use crate::ir::eval::Constant;
+use crate::ir::{Flags, Op, Type, Types};
+use crate::rules::Program;
+
+const STEPS: Limit = Limit { what: "rule steps in one function", max: 4_000_000 };
+/// Bounds the stack that the interpreter uses.
+const NESTING: Limit = Limit { what: "nested expressions and rules", max: 256 };
+
+/// An op with its operands, one for each of its signature.
+#[derive(Clone, Copy)]
+pub(super) struct Call<'a> {
+    pub op: Op,
+    pub ty: Type,
+    pub operands: &'a [Item],
+}
+
+/// Where a [`Machine`] puts the code that rules make. Values are numbers that only the sink knows.
+pub(super) trait Sink: Sized {
+    /// Whether ops are lowered until only SPIR-V is left, or handed over as they are.
+    const LOWERS: bool;
+    /// A finished arm of a branch.
+    type Arm;
+    /// A loop whose body is being made.
+    type Loop;
+
+    fn types(&mut self) -> &mut Types;
+    /// Adds an op that stays.
+    fn add(machine: &mut Machine<'_, Self>, call: Call<'_>) -> Result<Item>;
+    fn undefined(&mut self, ty: Type) -> u32;
+
+    /// Whether `value` may have a form with `op`. Quicker than asking for one.
+    fn has_form(&self, value: u32, op: Op) -> bool;
+    /// The operands of the `nth` way to compute `value` with `op`.
+    fn form(&self, value: u32, op: Op, nth: usize) -> Option<Items>;
+    /// The lanes of a vector that is built from constants.
+    fn constant(&self, value: u32) -> Option<Constant>;
+    fn known_zeros(&self, value: u32) -> u64;
+    /// The index of the shader variable that a handle belongs to.
+    fn variable(&self, value: u32) -> Option<usize>;
+
+    /// Computes these values here, so that a branch or a loop that follows does not.
+    fn keep(&mut self, live: &[Item]);
+    fn open_arm(&mut self);
+    /// Ends an arm. Numbers among its yields get their types later, in [`Sink::join`].
+    fn close_arm(&mut self, yields: &[Item]) -> Self::Arm;
+    fn join(machine: &mut Machine<'_, Self>, condition: Item, arms: Vec<(Self::Arm, Items)>) -> Result<Items>;
+    /// Starts a loop, and gives its variables.
+    fn open_loop(machine: &mut Machine<'_, Self>, inits: &[Item]) -> Result<(Self::Loop, Items)>;
+    /// Ends a loop, and gives the last values of its variables.
+    fn close_loop(machine: &mut Machine<'_, Self>, open: Self::Loop, next: &[Item], repeat: Item) -> Result<Items>;
+}
+
+/// The state of rule expansion within one function.
+pub(super) struct Machine<'a, S> {
+    pub sink: S,
+    pub rules: &'a Program,
+    pub setting: Setting<'a>,
+    pub operators: Operators,
+    /// The flags of the instruction being rewritten.
+    pub flags: Flags,
+    /// The rules being expanded, outermost first.
+    pub active: Vec<u32>,
+    pub trace: Option<&'a mut Trace>,
+    /// What `note(…)` said.
+    pub notes: Vec<String>,
+    /// Whether `loop` runs now, as `unroll` does. Tests and constant folding set this.
+    pub runs_loops: bool,
+    /// The cost of the ops that the last match saw through.
+    pub matched_cost: i32,
+    /// The variables of every rule and template being expanded.
+    slots: Vec<Item>,
+    /// Where the innermost one's start.
+    frame: usize,
+    tuples: Vec<Item>,
+    /// The characters of every [`Item::Text`].
+    texts: String,
+    facts: Vec<Option<i64>>,
+    carriers: Vec<(Type, Type)>,
+    intrinsics: FxHashMap<Box<str>, Rc<[names::Candidate]>>,
+    steps: usize,
+    nesting: usize,
+}
+
+impl<'a, S: Sink> Machine<'a, S> {
+    pub fn new(sink: S, setting: Setting<'a>, trace: Option<&'a mut Trace>) -> Result<Self> {
+        let rules = setting.cx.rules;
+        Ok(Machine {
+            sink,
+            rules,
+            setting,
+            operators: Operators::new(rules)?,
+            flags: Flags::NONE,
+            active: Vec::new(),
+            trace,
+            notes: Vec::new(),
+            runs_loops: false,
+            matched_cost: 0,
+            slots: Vec::with_capacity(128),
+            frame: 0,
+            tuples: Vec::new(),
+            texts: String::new(),
+            facts: vec![None; rules.facts.len()],
+            carriers: Vec::new(),
+            intrinsics: FxHashMap::default(),
+            steps: 0,
+            nesting: 0,
+        })
+    }
+
+    /// Starts on an instruction with these flags, which the rule `origin - 1` made.
+    pub fn begin(&mut self, flags: Flags, origin: u32) {
+        self.flags = flags;
+        self.active.clear();
+        self.active.extend(origin.checked_sub(1));
+        self.slots.clear();
+        self.tuples.clear();
+        (self.frame, self.nesting) = (0, 0);
+    }
+
+    /// Gives the machine a whole budget again, for work that is not part of a translation.
+    pub fn refill(&mut self) {
+        self.steps = 0;
+    }
+
+    /// What [`Node::origin`](crate::ir::Node::origin) is for an op made now.
+    pub fn origin(&self) -> u32 {
+        self.active.last().map_or(0, |rule| rule + 1)
+    }
+
+    /// Runs `work` with `count` variables of its own.
+    pub fn in_frame<T>(&mut self, count: u16, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (outer, start) = (self.frame, self.slots.len());
+        self.frame = start;
+        self.slots.resize(start + usize::from(count), Item::Unbound);
+        let result = work(self);
+        self.slots.truncate(start);
+        self.frame = outer;
+        result
+    }
+
+    fn slot(&mut self, slot: u16) -> &mut Item {
+        &mut self.slots[self.frame + usize::from(slot)]
+    }
+
+    /// Counts one step against the budget.
+    fn step(&mut self) -> Result<()> {
+        self.steps += 1;
+        if self.steps.is_multiple_of(4096) {
+            self.setting.cx.proceed()?;
+        }
+        if self.steps > STEPS.max { Err(self.over(STEPS)) } else { Ok(()) }
+    }
+
+    /// The error for a limit that the innermost rule ran into.
+    #[cold]
+    pub fn over(&self, limit: Limit) -> Error {
+        let error = limit.error();
+        Error::new(ErrorKind::Limit, error.code(), self.blame(error.message()))
+    }
+
+    /// The error for a mistake in the innermost rule.
+    #[cold]
+    pub fn fault(&self, message: impl AsRef<str>) -> Error {
+        Error::invalid("bad-rule", self.blame(message.as_ref()))
+    }
+
+    fn blame(&self, message: &str) -> String {
+        match self.active.last().map(|&rule| &self.rules.rules[rule as usize]) {
+            Some(rule) => {
+                format!("{message}, in the rule `{}` at {}", self.rules.str(rule.name), self.rules.locate(rule.place))
+            }
+            None => message.into(),
+        }
+    }
+}

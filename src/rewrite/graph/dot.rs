@@ -1,0 +1,37 @@
+//! Draws the e-graph.
+
+use std::fmt::Write as _;
+
+use super::Graph;
+use super::term::Term;
+use crate::ir::Op;
+use crate::ir::eval::Constant;
+
+impl Graph<'_> {
+    /// The e-graph in Graphviz's language: a box for each class, with its chosen forms in bold.
+    pub fn dot(&self) -> String {
+        let mut text = String::from("digraph egraph {\n  node [shape=box, style=rounded];\n");
+        for (index, term) in self.terms.nodes().iter().enumerate() {
+            let (class, best) = (self.terms.find(index.into()), self.info[index].best);
+            let style = if usize::from(best) == index { "rounded,bold" } else { "rounded,dashed" };
+            let node = format!("t{index} [label={:?}, style={style:?}]", self.label(term));
+            let _ = writeln!(text, "  subgraph cluster_{class} {{ style=dotted; {node}; }}");
+            for arg in &term.args {
+                let _ = writeln!(text, "  t{index} -> t{arg};");
+            }
+            if self.terms.find(best) != class {
+                let _ = writeln!(text, "  t{index} -> t{best} [style=dashed, label=\"=\"];");
+            }
+        }
+        text + "}\n"
+    }
+
+    fn label(&self, term: &Term) -> String {
+        match term.op {
+            Op::CONST if Constant::can_hold(term.ty) => Constant::splat(term.ty, term.imm).to_string(),
+            Op::PARAM => format!("%{}: {}", term.imm, term.ty),
+            Op::VARIABLE => format!("variable{}", term.imm),
+            op => format!("{}: {}", self.rules.op_name(op), term.ty),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Writes chosen terms into the output.
+
+use egg::Id;
+use smallvec::SmallVec;
+
+use super::Graph;
+use crate::ir::{Node, Statement, Structured, Value};
+
+impl Graph<'_> {
+    pub(super) fn is_placed(&self, id: Id) -> bool {
+        self.info(id).placed.is_some_and(|(region, _)| self.is_open(region))
+    }
+
+    /// Adds an instruction at the end of the current region.
+    pub(super) fn append(&mut self, node: Node) -> Value {
+        let (value, region) = (self.out.nodes.add(node), self.region());
+        self.out[region].body.push(Statement::Node(value));
+        value
+    }
+
+    /// A value of the output that holds the term here. Computes it, and its operands, if none does.
+    pub(super) fn place(&mut self, root: Id) -> Value {
+        let first_new = self.out.nodes.count();
+        let current = |this: &Self, id: Id| {
+            let (_, value) = this.info(id).placed.filter(|_| this.is_placed(id))?;
+            (!this.rules.op(this.term(id).op).local || value.index() >= first_new).then_some(value)
+        };
+        let mut waiting: SmallVec<[Id; 16]> = SmallVec::new();
+        let mut id = root;
+        loop {
+            if let Some(value) = current(self, id) {
+                let Some(user) = waiting.pop() else { return value };
+                id = user;
+            }
+            let term = self.term(id);
+            if let Some(&missing) = term.args.iter().find(|&&arg| current(self, arg).is_none()) {
+                waiting.push(std::mem::replace(&mut id, missing));
+                continue;
+            }
+            let args = term.args.iter().filter_map(|&arg| current(self, arg)).collect();
+            let node = Node { op: term.op, flags: term.flags, ty: term.ty, imm: term.imm, args, origin: self.info(id).origin };
+            let placed = if node.is_leaf() { (Structured::ROOT, self.out.nodes.add(node)) } else { (self.region(), self.append(node)) };
+            self.info_mut(id).placed = Some(placed);
+            if !self.paths.is_empty() {
+                self.sources.push((placed.1, id));
+            }
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Import: replaces each call of an intrinsic by the ops that its rule gives.
+
+use super::expand::{Call, Item, Items, Machine, Setting, Sink};
+use super::{Trace, no_rule};
+use crate::air::Stage;
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ir::eval::Constant;
+use crate::ir::{Args, BlockId, Edge, Exit, Flags, Function, Module, Node, Op, Type, Types, Value};
+
+/// Imports one function of the module.
+pub fn import(module: &mut Module, function: usize, cx: Context<'_>, stage: Stage) -> Result<()> {
+    import_all(module, function..function + 1, Setting::new(cx, stage), None).map(drop)
+}
+
+/// Imports these functions, and gives the notes that their rules made.
+///
+/// A call that cannot be lowered becomes an [`Op::REFUSE`], since folding may yet remove it.
+pub fn import_all<'a>(
+    module: &'a mut Module,
+    functions: std::ops::Range<usize>,
+    setting: Setting<'a>,
+    trace: Option<&'a mut Trace>,
+) -> Result<Vec<String>> {
+    let sink = Blocks { module, function: 0, block: Function::ENTRY, outer: Vec::new() };
+    let mut machine = Machine::new(sink, setting, trace)?;
+    for function in functions {
+        machine.sink.function = function;
+        for block in 0..machine.sink.function().blocks.len() {
+            machine.import_block(BlockId(block as u32))?;
+        }
+    }
+    Ok(machine.notes)
+}
+
+/// The sink that appends to the blocks of a function.
+struct Blocks<'a> {
+    module: &'a mut Module,
+    function: usize,
+    /// Where the next op goes.
+    block: BlockId,
+    /// For each open arm, the block before its branch and its own first block.
+    outer: Vec<(BlockId, BlockId)>,
+}
+
+impl Blocks<'_> {
+    fn function(&self) -> &Function {
+        &self.module.functions[self.function]
+    }
+
+    fn function_mut(&mut self) -> &mut Function {
+        &mut self.module.functions[self.function]
+    }
+
+    fn node(&self, value: u32) -> &Node {
+        &self.function()[Value(value)]
+    }
+
+    fn item(&self, mut value: Value) -> Item {
+        // One step is enough to see through the result of an earlier intrinsic.
+        if let Node { op: Op::COPY, args, .. } = &self.function()[value] {
+            value = args[0];
+        }
+        match &self.function()[value] {
+            node if node.op == Op::CONST => Item::constant(node.ty, node.imm),
+            node => Item::Value(node.ty, value.0),
+        }
+    }
+
+    fn value(&mut self, item: Item) -> Value {
+        match item {
+            Item::Value(_, value) => Value(value),
+            Item::Const(ty, bits) => self.function_mut().nodes.constant(ty, bits),
+            _ => self.function_mut().nodes.constant(Type::VOID, 0),
+        }
+    }
+
+    fn edge(&mut self, to: BlockId, items: &[Item]) -> Edge {
+        Edge { to, args: items.iter().map(|&item| self.value(item)).collect() }
+    }
+
+    /// Starts a block that takes values like these.
+    fn begin_block(&mut self, like: &[Item]) -> (BlockId, Items) {
+        let function = self.function_mut();
+        let block = function.add_block();
+        (block, like.iter().map(|item| Item::Value(item.ty(), function.add_param(block, item.ty()).0)).collect())
+    }
+
+    fn is_intrinsic(&self, value: Value) -> bool {
+        let node = &self.function()[value];
+        node.op == Op::CALL && self.module.functions[node.imm as usize].blocks.is_empty()
+    }
+}
+
+impl Machine<'_, Blocks<'_>> {
+    fn import_block(&mut self, id: BlockId) -> Result<()> {
+        if !self.sink.function()[id].body.iter().any(|&value| self.sink.is_intrinsic(value)) {
+            return Ok(());
+        }
+        let block = &mut self.sink.function_mut()[id];
+        let body = std::mem::take(&mut block.body);
+        let ending = (std::mem::take(&mut block.exit), std::mem::take(&mut block.unroll));
+        self.sink.block = id;
+        for value in body {
+            if !self.sink.is_intrinsic(value) || self.import_call(value)? {
+                let block = self.sink.block;
+                self.sink.function_mut()[block].body.push(value);
+            }
+        }
+        let last = self.sink.block;
+        let block = &mut self.sink.function_mut()[last];
+        (block.exit, block.unroll) = ending;
+        Ok(())
+    }
+
+    /// Expands a call, and turns its node into a copy of the result. Says whether the node stays.
+    fn import_call(&mut self, value: Value) -> Result<bool> {
+        let call = self.sink.function()[value].clone();
+        let name = self.sink.module.functions[call.imm as usize].name.clone();
+        let operands: Items = call.args.iter().map(|&arg| self.sink.item(arg)).collect();
+        let (start, length) = (self.sink.block, self.sink.function()[self.sink.block].body.len());
+        self.begin(call.flags, 0);
+        let refusal = match self.apply_intrinsic(&name, &operands, call.ty) {
+            Ok(Some(_)) if call.ty == Type::VOID => return Ok(false),
+            Ok(Some(result)) => {
+                let result = self.sink.value(result);
+                self.sink.function_mut().nodes[value] = Node::new(Op::COPY, call.ty, &[result]);
+                return Ok(true);
+            }
+            Ok(None) => self.no_rule(&name, &operands, call.ty)?,
+            Err(error) if error.kind() == ErrorKind::Unsupported => error,
+            Err(error) => return Err(error),
+        };
+        // Blocks that the rule began stay behind, and nothing leads to them.
+        self.sink.outer.clear();
+        self.sink.block = start;
+        self.sink.function_mut()[start].body.truncate(length);
+        let index = self.sink.module.refusals.len() as u64;
+        self.sink.module.refusals.push(refusal);
+        self.sink.function_mut().nodes[value] = Node::new(Op::REFUSE, call.ty, &[]).with_imm(index);
+        Ok(true)
+    }
+
+    fn no_rule(&mut self, name: &str, operands: &[Item], result: Type) -> Result<Error> {
+        let rules = self.rules;
+        let near = self.candidates(name)?.iter().map(|candidate| {
+            let rule = &rules.rules[candidate.rule as usize];
+            format!("the rule `{}` at {} has this name, but not these operands", rules.str(rule.name), rules.locate(rule.place))
+        }).collect::<Vec<_>>();
+        let operands: Vec<Type> = operands.iter().map(|operand| operand.ty()).collect();
+        Ok(no_rule::error(name, &self.sink.function().name, &operands, result, &self.sink.module.types, &near))
+    }
+}
+
+impl Sink for Blocks<'_> {
+    const LOWERS: bool = false;
+    /// Its first block and its last.
+    type Arm = (BlockId, BlockId);
+    /// Its header.
+    type Loop = BlockId;
+
+    fn types(&mut self) -> &mut Types {
+        &mut self.module.types
+    }
+
+    fn add(machine: &mut Machine<'_, Self>, call: Call<'_>) -> Result<Item> {
+        let (mut operands, mut imm) = (call.operands, 0);
+        // The alignment of an access is an optional last operand in rules, and an immediate in the IR.
+        if let (Op::LOAD | Op::STORE | Op::MEMCPY | Op::MEMSET, [rest @ .., align]) = (call.op, operands) {
+            (operands, imm) = (rest, if let Item::Const(_, align) = *align { align } else { 0 });
+        }
+        let mut args: Args = operands.iter().map(|&operand| machine.sink.value(operand)).collect();
+        if call.op == Op::BUILD {
+            args.truncate(machine.sink.module.types.member_count(call.ty) as usize);
+        }
+        let node = Node { op: call.op, flags: machine.flags.only(Flags::FAST), ty: call.ty, imm, args, origin: machine.origin() };
+        let block = machine.sink.block;
+        let value = machine.sink.function_mut().append(block, node);
+        Ok(if call.ty == Type::VOID { Item::Absent } else { Item::Value(call.ty, value.0) })
+    }
+
+    fn undefined(&mut self, ty: Type) -> u32 {
+        self.function_mut().nodes.add(Node::new(Op::UNDEF, ty, &[])).0
+    }
+
+    fn has_form(&self, value: u32, op: Op) -> bool {
+        self.node(value).op == op
+    }
+
+    fn form(&self, value: u32, op: Op, nth: usize) -> Option<Items> {
+        (nth == 0 && self.has_form(value, op)).then(|| self.node(value).args.iter().map(|&arg| self.item(arg)).collect())
+    }
+
+    fn constant(&self, value: u32) -> Option<Constant> {
+        let node = Some(self.node(value)).filter(|node| node.op == Op::BUILD)?;
+        Constant::collect(node.ty, node.args.iter().map(|&lane| self.function().nodes.as_constant(lane)))
+    }
+
+    fn known_zeros(&self, _: u32) -> u64 {
+        0
+    }
+
+    fn variable(&self, value: u32) -> Option<usize> {
+        Some(self.node(value)).filter(|node| node.op == Op::VARIABLE).map(|node| node.imm as usize)
+    }
+
+    fn keep(&mut self, _: &[Item]) {}
+
+    fn open_arm(&mut self) {
+        let first = self.function_mut().add_block();
+        self.outer.push((self.block, first));
+        self.block = first;
+    }
+
+    fn close_arm(&mut self, _: &[Item]) -> Self::Arm {
+        let (before, first) = self.outer.pop().unwrap_or((self.block, self.block));
+        (first, std::mem::replace(&mut self.block, before))
+    }
+
+    fn join(machine: &mut Machine<'_, Self>, condition: Item, arms: Vec<(Self::Arm, Items)>) -> Result<Items> {
+        let this = &mut machine.sink;
+        let (after, results) = this.begin_block(&arms[0].1);
+        for ((_, last), yields) in &arms {
+            this.function_mut()[*last].exit = Exit::Jump(this.edge(after, yields));
+        }
+        let edges = [0, 1].map(|arm| Edge::new(arms[arm].0.0, &[]));
+        let before = std::mem::replace(&mut this.block, after);
+        this.function_mut()[before].exit = Exit::Branch { condition: this.value(condition), edges };
+        Ok(results)
+    }
+
+    fn open_loop(machine: &mut Machine<'_, Self>, inits: &[Item]) -> Result<(BlockId, Items)> {
+        let this = &mut machine.sink;
+        let (header, variables) = this.begin_block(inits);
+        let before = std::mem::replace(&mut this.block, header);
+        this.function_mut()[before].exit = Exit::Jump(this.edge(header, inits));
+        Ok((header, variables))
+    }
+
+    fn close_loop(machine: &mut Machine<'_, Self>, header: BlockId, next: &[Item], repeat: Item) -> Result<Items> {
+        let this = &mut machine.sink;
+        let (after, _) = this.begin_block(&[]);
+        let edges = [this.edge(header, next), Edge::new(after, &[])];
+        let latch = std::mem::replace(&mut this.block, after);
+        this.function_mut()[latch].exit = Exit::Branch { condition: this.value(repeat), edges };
+        Ok(Items::from_slice(next))
+    }
+}

@@ -1,0 +1,124 @@
+//! Walks a structured function and lowers each of its instructions into the e-graph.
+
+use super::expand::{Call, Item, Items, Machine, Setting, Sink};
+use super::graph::Graph;
+use super::{Trace, sweep};
+use crate::error::{Error, Limit, Result};
+use crate::ir::{Flags, Loop, Op, RegionId, Select, Statement, Structured, Type, Types, Value};
+
+/// SPIR-V allows 1,023 levels, and rules may add a few.
+const NESTING: Limit = Limit { what: "nested branches and loops", max: 1000 };
+
+/// The function in SPIR-V's ops and the target's types, and the notes that its rules made.
+pub fn lower<'a>(
+    function: &Structured,
+    types: &'a mut Types,
+    setting: Setting<'a>,
+    trace: Option<&'a mut Trace>,
+) -> Result<(Structured, Vec<String>)> {
+    let graph = Graph::new(setting.cx.rules, types, setting.cx.options.simplify);
+    let machine = Machine::new(graph, setting, trace)?;
+    let mut walk = Walk { machine, function, items: vec![Item::Unbound; function.nodes.count()], depth: 0 };
+    walk.region(Structured::ROOT)?;
+    let Machine { sink: graph, trace, notes, .. } = walk.machine;
+    if let Some(trace) = trace {
+        trace.made_by.extend(graph.provenance());
+        trace.dot = trace.dot.take().map(|_| graph.dot());
+    }
+    let mut lowered = graph.out;
+    sweep::run(&mut lowered, setting.cx.rules);
+    Ok((lowered, notes))
+}
+
+struct Walk<'a, 'f> {
+    machine: Machine<'a, Graph<'a>>,
+    function: &'f Structured,
+    /// By value of the input: what it has become.
+    items: Vec<Item>,
+    depth: usize,
+}
+
+impl Walk<'_, '_> {
+    fn item(&mut self, value: Value) -> Result<Item> {
+        let node = &self.function.nodes[value];
+        match (self.items[value.index()], node.op) {
+            (Item::Unbound, Op::CONST) => Ok(Item::constant(node.ty, node.imm)),
+            (Item::Unbound, Op::UNDEF) => self.machine.undefined(node.ty),
+            (Item::Unbound, Op::VARIABLE) => Ok(self.machine.sink.handle(node.ty, node.imm)),
+            (Item::Unbound, _) => Err(Error::internal(format!("%{} is used before it is lowered", value.0))),
+            (item, _) => Ok(item),
+        }
+    }
+
+    fn items(&mut self, values: &[Value]) -> Result<Items> {
+        values.iter().map(|&value| self.item(value)).collect()
+    }
+
+    fn define(&mut self, values: &[Value], items: &[Item]) {
+        for (value, &item) in values.iter().zip(items) {
+            self.items[value.index()] = item;
+        }
+    }
+
+    /// Lowers a region's statements where the output stands, and gives its yields.
+    fn region(&mut self, id: RegionId) -> Result<Items> {
+        self.depth += 1;
+        NESTING.check(self.depth)?;
+        let region = &self.function[id];
+        for statement in &region.body {
+            match statement {
+                Statement::Node(value) => self.node(*value)?,
+                Statement::Select(select) => self.select(select)?,
+                Statement::Loop(each) => self.repeat(each)?,
+            }
+        }
+        self.depth -= 1;
+        self.items(&region.yields)
+    }
+
+    #[inline(never)]
+    fn node(&mut self, value: Value) -> Result<()> {
+        let node = &self.function.nodes[value];
+        let mut operands = self.items(&node.args)?;
+        operands.resize(operands.len().max(self.machine.rules.operands_of(node.op).len()), Item::Absent);
+        self.machine.begin(node.flags, node.origin);
+        let result = self.machine.apply(Call { op: node.op, ty: node.ty, operands: &operands })?;
+        self.machine.sink.keep(&[result]);
+        self.items[value.index()] = result;
+        Ok(())
+    }
+
+    fn select(&mut self, select: &Select) -> Result<()> {
+        let selector = self.item(select.selector)?;
+        if let Item::Const(ty, bits) = selector {
+            let taken = match ty {
+                Type::BOOL => usize::from(bits == 0),
+                _ => select.cases.iter().position(|cases| cases.contains(&bits)).unwrap_or(select.cases.len()),
+            };
+            let results = self.region(select.arms[taken])?;
+            self.define(&select.results, &results);
+            return Ok(());
+        }
+        let mut arms = Vec::with_capacity(select.arms.len());
+        for &arm in &select.arms {
+            self.machine.sink.open_arm();
+            let yields = self.region(arm)?;
+            arms.push((self.machine.sink.close_arm(&yields), yields));
+        }
+        self.machine.begin(Flags::NONE, 0);
+        let results = self.machine.join_arms(selector, select.cases.clone(), &arms)?;
+        self.define(&select.results, &results);
+        Ok(())
+    }
+
+    fn repeat(&mut self, each: &Loop) -> Result<()> {
+        let inits = self.items(&each.inits)?;
+        let (open, variables) = self.machine.begin_loop(&inits)?;
+        self.define(&each.params, &variables);
+        let next = self.region(each.body)?;
+        let (repeat, exits) = (self.item(each.repeat)?, self.items(&each.exits)?);
+        let results = self.machine.end_loop(open, &next, repeat, &exits)?;
+        self.define(&each.results, &results);
+        Ok(())
+    }
+}

@@ -1,0 +1,27 @@
+//! A record of what rules did, for `m2v explain` and for coverage.
+
+use std::collections::BTreeMap;
+
+use crate::ir::Value;
+
+/// What the rules did during a translation. Rules are indices into `Program::rules`.
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    /// How often each rule fired. A simplification fires whether or not its form is chosen.
+    pub fired: BTreeMap<u32, u32>,
+    /// How often a guard stopped a rule whose patterns had matched.
+    pub stopped: BTreeMap<Stop, u32>,
+    /// For each lowered instruction, the rules that led to it, outermost first.
+    pub made_by: BTreeMap<Value, Vec<u32>>,
+    /// The e-graph in Graphviz's language. It is drawn if this is `Some` beforehand.
+    pub dot: Option<String>,
+}
+
+/// A guard that did not hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stop {
+    /// The rule.
+    pub rule: u32,
+    /// An index into `Program::guards`.
+    pub guard: u32,
+}
