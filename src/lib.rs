@@ -13,7 +13,7 @@ mod lanes;
 #[cfg(feature = "lsp")]
 mod lsp;
 mod memory;
-mod options;
+pub mod options;
 mod prepare;
 pub mod reflection;
 mod rewrite;
@@ -21,10 +21,11 @@ mod rules;
 #[cfg(feature = "run")]
 mod run;
 mod structure;
-mod target;
+pub mod target;
 
 pub use error::{Error, ErrorKind, Result};
 pub use options::Options;
+pub use rules::RuleSet;
 pub use target::Target;
 
 /// The inner stages, for the project's own tests and benchmarks. Any release may change them.

@@ -9,7 +9,7 @@ mod int;
 mod meaning;
 
 pub use constant::{Constant, float_bits, float_value, sign_extend};
-pub use meaning::{FloatOp, IntOp, Meaning, Order};
+pub use meaning::{FloatOp, IntOp, Meaning, Order, Packing};
 
 use super::{Op, Type};
 

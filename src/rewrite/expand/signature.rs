@@ -74,6 +74,9 @@ impl<S: Sink> Machine<'_, S> {
         for (operand, declared) in operands.iter().zip(declared) {
             operand.typed().into_iter().for_each(|ty| known.learn(declared.shape, ty));
         }
+        if self.rules.op(op).lanewise {
+            known.lanes[0] = operands.iter().map(|operand| operand.ty().lanes()).fold(known.lanes[0], u32::max);
+        }
         let has_floats = operands.iter().any(|operand| matches!(operand, Item::Float(_)));
         if let (None, Some(hint)) = (known.resolve(result), hint)
             && allowed(result).contains(hint)
