@@ -10,10 +10,12 @@ mod emit;
 mod error;
 mod ir;
 mod lanes;
+mod library;
 #[cfg(feature = "lsp")]
 mod lsp;
 mod memory;
 pub mod options;
+mod passes;
 mod prepare;
 pub mod reflection;
 mod rewrite;
@@ -22,11 +24,15 @@ mod rules;
 mod run;
 mod structure;
 pub mod target;
+mod translator;
 
+pub use air::Stage;
 pub use error::{Error, ErrorKind, Result};
+pub use library::{Function, Library};
 pub use options::Options;
 pub use rules::RuleSet;
 pub use target::Target;
+pub use translator::{Shader, Translator};
 
 /// The inner stages, for the project's own tests and benchmarks. Any release may change them.
 #[doc(hidden)]
@@ -34,7 +40,7 @@ pub mod unstable {
     macro_rules! expose {
         ($($stage:ident)*) => { $(pub mod $stage { #[allow(unused_imports)] pub use crate::$stage::*; })* };
     }
-    expose!(abi air context emit ir lanes memory prepare rewrite rules structure);
+    expose!(abi air context emit ir lanes memory passes prepare rewrite rules structure);
     #[cfg(feature = "run")]
     expose!(run);
 }

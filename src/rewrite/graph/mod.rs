@@ -53,7 +53,7 @@ pub(super) struct Graph<'a> {
     open: Vec<RegionId>,
     /// By region: its position in `open` while it is open.
     depth: Vec<Option<u32>>,
-    /// Counts stretches of code with no branch or write in them. Equal convergent ops merge within one.
+    /// Counts stretches of code with no branch or write in them. Equal reads and equal convergent ops merge within one.
     stretch: u32,
     search: simplify::Search,
     construct: Option<Op>,
@@ -131,7 +131,12 @@ impl<'a> Graph<'a> {
     }
 
     fn leaf(&mut self, op: Op, ty: Type, imm: u64, home: RegionId) -> Id {
-        self.intern(Term { op, flags: Flags::NONE, ty, imm, salt: 0, args: Default::default() }, home, 0).0
+        self.intern(
+            Term { op, flags: Flags::NONE, ty, imm, salt: 0, args: Default::default() },
+            home,
+            0,
+        )
+        .0
     }
 
     /// The handle of a shader variable.
@@ -150,7 +155,9 @@ impl<'a> Graph<'a> {
 
     /// The rules that led to each instruction of the output.
     pub fn provenance(&self) -> impl Iterator<Item = (Value, Vec<u32>)> {
-        self.sources.iter().filter_map(|&(value, id)| Some((value, self.paths.get(usize::from(id))?.clone())))
+        self.sources
+            .iter()
+            .filter_map(|&(value, id)| Some((value, self.paths.get(usize::from(id))?.clone())))
     }
 }
 
@@ -162,8 +169,20 @@ impl Machine<'_, Graph<'_>> {
     /// The term for a call. SPIR-V's absent operands are dropped, and its named ones form a mask.
     fn term(&mut self, call: Call<'_>) -> Term {
         let (info, graph) = (self.rules.op(call.op), &mut self.sink);
-        let mut term = Term { op: call.op, flags: Flags::NONE, ty: call.ty, imm: 0, salt: 0, args: Default::default() };
-        let masks = self.rules.operands_of(call.op).iter().map(|operand| operand.mask).chain(std::iter::repeat(0));
+        let mut term = Term {
+            op: call.op,
+            flags: Flags::NONE,
+            ty: call.ty,
+            imm: 0,
+            salt: 0,
+            args: Default::default(),
+        };
+        let masks = self
+            .rules
+            .operands_of(call.op)
+            .iter()
+            .map(|operand| operand.mask)
+            .chain(std::iter::repeat(0));
         for (&operand, mask) in call.operands.iter().zip(masks) {
             if operand != Item::Absent || info.code == Code::Emitter {
                 term.args.push(graph.id(operand));
@@ -177,19 +196,29 @@ impl Machine<'_, Graph<'_>> {
             }
         }
         let only_moves_bits = info.cost == 0 || Some(call.op) == graph.select;
-        let computes = call.ty.is_float() || call.operands.first().is_some_and(|operand| operand.ty().is_float());
+        let computes = call.ty.is_float()
+            || call.operands.first().is_some_and(|operand| operand.ty().is_float());
         if computes && !only_moves_bits && info.effect <= Effect::Guarded {
             term.flags = self.flags.only(Flags::FAST);
+        } else if info.loads || info.stores {
+            term.flags = self.flags.only(Flags::VOLATILE);
         }
         term
     }
 
-    fn add_ordered(&mut self, term: Term, effect: Effect) -> Item {
+    fn add_ordered(&mut self, term: Term) -> Item {
         let origin = self.origin();
         let graph = &mut self.sink;
         let args = term.args.iter().map(|&arg| graph.place(arg)).collect();
-        let value = graph.append(Node { op: term.op, flags: term.flags, ty: term.ty, imm: term.imm, args, origin });
-        graph.stretch += u32::from(effect == Effect::Writes);
+        let value = graph.append(Node {
+            op: term.op,
+            flags: term.flags,
+            ty: term.ty,
+            imm: term.imm,
+            args,
+            origin,
+        });
+        graph.stretch += 1;
         if let Some(trace) = &mut self.trace {
             trace.made_by.insert(value, self.active.clone());
         }
@@ -203,10 +232,13 @@ impl Machine<'_, Graph<'_>> {
         match *call.operands {
             [Item::Value(_, whole), Item::Const(_, index)] if call.op == self.operators.extract => {
                 let whole = graph.term(id(whole));
-                let built = Some(whole.op) == graph.construct && whole.args.len() as u64 == graph.types.member_count(whole.ty);
+                let built = Some(whole.op) == graph.construct
+                    && whole.args.len() as u64 == graph.types.member_count(whole.ty);
                 whole.args.get(index as usize).filter(|_| built).map(|&member| graph.item(member))
             }
-            [condition, a, b] if Some(call.op) == graph.select => condition.known().map(|holds| if holds { a } else { b }),
+            [condition, a, b] if Some(call.op) == graph.select => {
+                condition.known().map(|holds| if holds { a } else { b })
+            }
             _ => None,
         }
     }
@@ -227,7 +259,10 @@ impl Sink for Graph<'_> {
         }
         let term = machine.term(call);
         match machine.rules.op(call.op).effect {
-            effect @ (Effect::Reads | Effect::Writes) => Ok(machine.add_ordered(term, effect)),
+            Effect::Writes => Ok(machine.add_ordered(term)),
+            _ if term.flags.contains(Flags::VOLATILE) || term.ty == Type::VOID => {
+                Ok(machine.add_ordered(term))
+            }
             effect => machine.add_floating(term, call, effect),
         }
     }
@@ -243,9 +278,26 @@ impl Sink for Graph<'_> {
 
     fn form(&self, value: u32, op: Op, nth: usize) -> Option<Items> {
         let (value, best) = (id(value), |&arg: &Id| self.info(arg).best);
-        let forms = if self.info(value).merged { &self.terms[value].nodes[..] } else { std::slice::from_ref(self.term(value)) };
-        let usable = |term: &&Term| term.op == op && term.imm == 0 && term.args.iter().all(|arg| self.is_available(best(arg)));
-        Some(forms.iter().filter(usable).nth(nth)?.args.iter().map(|arg| self.item(best(arg))).collect())
+        let forms = if self.info(value).merged {
+            &self.terms[value].nodes[..]
+        } else {
+            std::slice::from_ref(self.term(value))
+        };
+        let usable = |term: &&Term| {
+            term.op == op
+                && term.imm == 0
+                && term.args.iter().all(|arg| self.is_available(best(arg)))
+        };
+        Some(
+            forms
+                .iter()
+                .filter(usable)
+                .nth(nth)?
+                .args
+                .iter()
+                .map(|arg| self.item(best(arg)))
+                .collect(),
+        )
     }
 
     fn constant(&self, value: u32) -> Option<Constant> {
@@ -260,7 +312,9 @@ impl Sink for Graph<'_> {
 
     /// Sees through the ops that take a handle first and give one, such as an index into an array.
     fn variable(&self, value: u32) -> Option<usize> {
-        let inner = |term: &&Term| term.args.first().map(|&arg| self.term(arg)).filter(|_| term.ty.is_pointer());
+        let inner = |term: &&Term| {
+            term.args.first().map(|&arg| self.term(arg)).filter(|_| term.ty.is_pointer())
+        };
         let root = std::iter::successors(Some(self.term(id(value))), inner).last()?;
         (root.op == Op::VARIABLE).then_some(root.imm as usize)
     }
@@ -283,7 +337,11 @@ impl Sink for Graph<'_> {
         self.finish_arm(yields)
     }
 
-    fn join(machine: &mut Machine<'_, Self>, condition: Item, arms: Vec<(Self::Arm, Items)>) -> Result<Items> {
+    fn join(
+        machine: &mut Machine<'_, Self>,
+        condition: Item,
+        arms: Vec<(Self::Arm, Items)>,
+    ) -> Result<Items> {
         machine.join_arms(condition, Vec::new(), &arms)
     }
 
@@ -291,7 +349,12 @@ impl Sink for Graph<'_> {
         machine.begin_loop(inits)
     }
 
-    fn close_loop(machine: &mut Machine<'_, Self>, open: Self::Loop, next: &[Item], repeat: Item) -> Result<Items> {
+    fn close_loop(
+        machine: &mut Machine<'_, Self>,
+        open: Self::Loop,
+        next: &[Item],
+        repeat: Item,
+    ) -> Result<Items> {
         machine.end_loop(open, next, repeat, next)
     }
 }

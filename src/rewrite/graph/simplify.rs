@@ -40,8 +40,11 @@ impl Graph<'_> {
             let meaning = Meaning::of(term.op, self.rules.op(term.op).code);
             matches!(meaning, Some(Meaning::Int(IntOp::UDiv | IntOp::URem | IntOp::SDiv)))
         };
-        let is_safe = |divisor: &Term| divisor.op == Op::CONST && divisor.imm != 0 && divisor.imm != divisor.ty.mask();
-        effect == Effect::Pure || term.args.last().is_some_and(|&last| is_safe(self.term(last))) && divides()
+        let is_safe = |divisor: &Term| {
+            divisor.op == Op::CONST && divisor.imm != 0 && divisor.imm != divisor.ty.mask()
+        };
+        effect == Effect::Pure
+            || term.args.last().is_some_and(|&last| is_safe(self.term(last))) && divides()
     }
 
     fn innermost_home(&self, args: &[Id]) -> RegionId {
@@ -68,12 +71,17 @@ impl Graph<'_> {
 }
 
 impl Machine<'_, Graph<'_>> {
-    pub(super) fn add_floating(&mut self, mut term: Term, call: Call<'_>, effect: Effect) -> Result<Item> {
+    pub(super) fn add_floating(
+        &mut self,
+        mut term: Term,
+        call: Call<'_>,
+        effect: Effect,
+    ) -> Result<Item> {
         let (origin, cost) = (self.origin(), self.cost(call.op, call.ty));
         let graph = &mut self.sink;
         let floats = graph.floats(&term, effect);
         let home = if floats { graph.innermost_home(&term.args) } else { graph.region() };
-        if effect == Effect::Convergent {
+        if effect > Effect::Guarded {
             term.salt = !graph.stretch;
         }
         let (id, is_new) = graph.intern_here(term, home, origin);
@@ -102,7 +110,13 @@ impl Machine<'_, Graph<'_>> {
             return Ok(0);
         }
         let graph = &mut self.sink;
-        let newest = graph.term(id).args.iter().copied().filter(|&arg| graph.term(arg).op != Op::CONST).max();
+        let newest = graph
+            .term(id)
+            .args
+            .iter()
+            .copied()
+            .filter(|&arg| graph.term(arg).op != Op::CONST)
+            .max();
         let mut inner = Search { newest, spent: 0, ..outer };
         match outer.newest {
             None => {}
