@@ -1,0 +1,287 @@
+//! Writes instructions into a function.
+//!
+//! Pure values *float*: they are shared across the function, belong to no block while it is being
+//! rewritten, and are placed at the end, right after their last operand. Effects are appended to the
+//! current block.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::eval::{self, Constant};
+use crate::ir::{Args, BlockId, Edge, Effect, Exit, Function, Node, Op, Type, Value};
+use crate::rules::Program;
+
+/// A function under change.
+pub struct Code<'a> {
+    pub function: &'a mut Function,
+    /// Where effects go.
+    pub block: BlockId,
+    floating: FxHashMap<Node, Value>,
+    replaced: FxHashMap<Value, Value>,
+}
+
+/// A branch whose arms are being written.
+pub struct Fork {
+    starts: Vec<BlockId>,
+    done: usize,
+    join: BlockId,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(function: &'a mut Function) -> Code<'a> {
+        let (floating, replaced) = Default::default();
+        Code { function, block: Function::ENTRY, floating, replaced }
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.function[value].ty
+    }
+
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
+        self.function.nodes.as_constant(value)
+    }
+
+    /// Makes every use of `old` a use of `new`, and drops `old`.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self.replaced.insert(old, new);
+    }
+
+    /// What stands for a value after the replacements so far.
+    pub fn current(&self, mut value: Value) -> Value {
+        while let Some(&new) = self.replaced.get(&value) {
+            value = new;
+        }
+        value
+    }
+
+    /// A leaf or a pure value.
+    pub fn float(&mut self, node: Node) -> Value {
+        let nodes = &mut self.function.nodes;
+        *self.floating.entry(node).or_insert_with_key(|node| nodes.add(node.clone()))
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.float(Node::constant(ty, bits))
+    }
+
+    /// An absent operand.
+    pub fn none(&mut self) -> Value {
+        self.constant(Type::VOID, 0)
+    }
+
+    /// A pure core op, folded if that takes no search.
+    pub fn pure(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let args: Args = args.iter().map(|&arg| self.current(arg)).collect();
+        match self.identity(op, ty, &args) {
+            Some(same) => same,
+            None => match self.evaluate(op, ty, &args) {
+                Some(bits) => self.constant(ty, bits),
+                None => self.float(Node::new(op, ty, &args)),
+            },
+        }
+    }
+
+    fn evaluate(&self, op: Op, ty: Type, args: &[Value]) -> Option<u64> {
+        let constant = |&arg| Some(Constant { ty: self.ty(arg), lanes: [self.as_constant(arg)?; 4] });
+        let args = args.iter().map(constant).collect::<Option<smallvec::SmallVec<[_; 4]>>>()?;
+        let lanes = eval::core(op, ty, &args)?.lanes;
+        lanes.iter().take(ty.lanes() as usize).all(|&lane| lane == lanes[0]).then_some(lanes[0])
+    }
+
+    /// An existing value that equals the op.
+    fn identity(&self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        let first = &self.function[*args.first()?];
+        let second = args.get(1).and_then(|&arg| self.as_constant(arg));
+        let is_first = |bits| first.op == Op::CONST && first.imm == bits;
+        match op {
+            Op::ADD | Op::SUB | Op::OR | Op::SHL | Op::LSHR if second == Some(0) => Some(args[0]),
+            Op::MUL | Op::UDIV if second == Some(1) => Some(args[0]),
+            Op::ADD | Op::OR if is_first(0) => Some(args[1]),
+            Op::AND if is_first(0) || second == Some(ty.mask()) => Some(args[0]),
+            Op::AND if is_first(ty.mask()) || second == Some(0) => Some(args[1]),
+            Op::OR if is_first(ty.mask()) => Some(args[0]),
+            Op::SELECT if is_first(1) || args[1] == args[2] => Some(args[1]),
+            Op::SELECT if is_first(0) => Some(args[2]),
+            Op::BITCAST | Op::ZEXT | Op::SEXT | Op::TRUNC if first.ty == ty => Some(args[0]),
+            Op::BITCAST if first.op == op => first.args.first().copied().filter(|&x| self.ty(x) == ty),
+            Op::TRUNC if matches!(first.op, Op::ZEXT | Op::SEXT) => {
+                first.args.first().copied().filter(|&x| self.ty(x) == ty)
+            }
+            Op::EXTRACT if first.op == Op::BUILD => first.args.get(second? as usize).copied(),
+            Op::BUILD if first.op == Op::EXTRACT && self.ty(first.args[0]) == ty => {
+                let is_lane = |(lane, &arg): (usize, &Value)| {
+                    let node = &self.function[arg];
+                    node.op == Op::EXTRACT
+                        && node.args[0] == first.args[0]
+                        && self.as_constant(node.args[1]) == Some(lane as u64)
+                };
+                args.iter().enumerate().all(is_lane).then_some(first.args[0])
+            }
+            _ => None,
+        }
+    }
+
+    /// An op whose result has the type of its operands.
+    pub fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {
+        self.pure(op, self.ty(a), &[a, b])
+    }
+
+    /// The same, with a constant second operand.
+    pub fn with(&mut self, op: Op, a: Value, bits: u64) -> Value {
+        let b = self.constant(self.ty(a), bits);
+        self.binary(op, a, b)
+    }
+
+    /// Compares a value with a constant.
+    pub fn test(&mut self, op: Op, a: Value, bits: u64) -> Value {
+        let b = self.constant(self.ty(a), bits);
+        self.pure(op, Type::BOOL, &[a, b])
+    }
+
+    pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
+        self.pure(Op::SELECT, self.ty(yes), &[condition, yes, no])
+    }
+
+    pub fn bitcast(&mut self, value: Value, ty: Type) -> Value {
+        self.pure(Op::BITCAST, ty, &[value])
+    }
+
+    /// Truncates an integer, or widens it with `extend`.
+    pub fn resize(&mut self, value: Value, ty: Type, extend: Op) -> Value {
+        let op = if self.ty(value).bits() > ty.bits() { Op::TRUNC } else { extend };
+        self.pure(op, ty, &[value])
+    }
+
+    /// One lane of a vector, or a scalar itself.
+    pub fn lane(&mut self, value: Value, lane: u32) -> Value {
+        let ty = self.ty(value);
+        if !ty.is_vector() {
+            return value;
+        }
+        let lane = self.constant(Type::I32, lane.into());
+        self.pure(Op::EXTRACT, ty.element(), &[value, lane])
+    }
+
+    /// A vector from its lanes, or the one scalar.
+    pub fn build(&mut self, ty: Type, lanes: &[Value]) -> Value {
+        if ty.is_vector() { self.pure(Op::BUILD, ty, lanes) } else { lanes[0] }
+    }
+
+    /// Appends an instruction to the current block.
+    pub fn effect(&mut self, node: Node) -> Value {
+        self.function.append(self.block, node)
+    }
+
+    /// Ends the current block in a branch, whose arms the caller writes one by one.
+    pub fn fork(&mut self, arms: usize, exit: impl FnOnce(Vec<Edge>) -> Exit) -> Fork {
+        let starts: Vec<BlockId> = (0..arms).map(|_| self.function.add_block()).collect();
+        self.function[self.block].exit = exit(starts.iter().map(|&to| Edge::new(to, &[])).collect());
+        self.block = starts[0];
+        Fork { starts, done: 0, join: self.function.add_block() }
+    }
+
+    /// Ends an arm with its results and starts the next, or the code after the last.
+    pub fn end_arm(&mut self, fork: &mut Fork, results: &[Value]) {
+        if fork.done == 0 {
+            for &result in results {
+                self.function.add_param(fork.join, self.ty(result));
+            }
+        }
+        self.function[self.block].exit = Exit::Jump(Edge::new(fork.join, results));
+        fork.done += 1;
+        self.block = fork.starts.get(fork.done).copied().unwrap_or(fork.join);
+    }
+
+    /// The results of the arm that ran.
+    pub fn join(&self, fork: Fork) -> Vec<Value> {
+        self.function[fork.join].params.clone()
+    }
+
+    /// Applies the replacements, places the floating values, and drops what nothing uses.
+    pub fn finish(mut self, rules: &Program) {
+        let order = self.function.reverse_postorder();
+        let mut placement = Placement::new(self.function, &order);
+        for &block in &order {
+            let mut exit = std::mem::take(&mut self.function[block].exit);
+            exit.map_values(|value| {
+                let value = self.current(value);
+                placement.keep(&mut self, value);
+                value
+            });
+            self.function[block].exit = exit;
+            for position in 0..self.function[block].body.len() {
+                let value = self.function[block].body[position];
+                let op = self.function[value].op;
+                if op == Op::REFUSE || rules.op(op).effect == Effect::Writes {
+                    placement.keep(&mut self, value);
+                }
+            }
+        }
+        placement.apply(self.function, &order);
+    }
+}
+
+/// Finds the values in use, and the place after which each floating one can stand.
+struct Placement {
+    /// Counts block starts and instructions in reverse postorder, so that of two places that both
+    /// dominate a use, the later one has the larger number.
+    places: Vec<Option<u32>>,
+    live: Vec<bool>,
+    /// Floating values with their places, each after its operands.
+    floating: Vec<(u32, Value)>,
+    pending: Vec<(Value, bool)>,
+}
+
+impl Placement {
+    fn new(function: &Function, order: &[BlockId]) -> Placement {
+        let mut places = vec![None; function.nodes.count()];
+        let mut next = 0;
+        for &block in order {
+            function[block].params.iter().for_each(|param| places[param.index()] = Some(next));
+            for value in &function[block].body {
+                next += 1;
+                places[value.index()] = Some(next);
+            }
+            next += 1;
+        }
+        let live = vec![false; places.len()];
+        Placement { places, live, floating: Vec::new(), pending: Vec::new() }
+    }
+
+    fn keep(&mut self, code: &mut Code, value: Value) {
+        self.pending.push((value, false));
+        while let Some((value, operands_done)) = self.pending.pop() {
+            if operands_done {
+                let args = code.function[value].args.iter();
+                let place = args.filter_map(|arg| self.places[arg.index()]).max().unwrap_or(0);
+                self.places[value.index()] = Some(place);
+                self.floating.push((place, value));
+            } else if !std::mem::replace(&mut self.live[value.index()], true) {
+                if self.places[value.index()].is_none() && !code.function[value].is_leaf() {
+                    self.pending.push((value, true));
+                }
+                for position in 0..code.function[value].args.len() {
+                    let arg = code.current(code.function[value].args[position]);
+                    code.function.nodes[value].args[position] = arg;
+                    self.pending.push((arg, false));
+                }
+            }
+        }
+    }
+
+    fn apply(mut self, function: &mut Function, order: &[BlockId]) {
+        self.floating.sort_by_key(|&(place, _)| place);
+        let mut floating = self.floating.into_iter().peekable();
+        let mut place = 0;
+        for &block in order {
+            let old = std::mem::take(&mut function[block].body);
+            let body = &mut function[block].body;
+            for value in std::iter::once(None).chain(old.into_iter().map(Some)) {
+                body.extend(value.filter(|value| self.live[value.index()]));
+                while let Some((_, value)) = floating.next_if(|&(at, _)| at == place) {
+                    body.push(value);
+                }
+                place += 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Gives the ops of rules one root for each pointer operand.
+
+use super::access::{Access, pointer_operand};
+use super::roots::{Root, Roots};
+use super::transfer::{Lowering, leaf};
+use super::view::Piece;
+use crate::error::{Error, Limit, Result};
+use crate::ir::{Effect, Node, Op, Type, Value, Variable};
+
+const CHOICES: Limit = Limit { what: "combinations of textures and samplers in one operation", max: 4096 };
+
+/// A pointer operand, and the handles that it can be.
+struct Choice {
+    position: usize,
+    roots: Roots,
+}
+
+impl<'a> Lowering<'a, '_> {
+    /// An op such as an atomic: its pointer and the two operands after it become a root, an index
+    /// and a guard.
+    pub(super) fn memory_op(&mut self, access: &'a Access) -> Result<()> {
+        let node = self.code.function[access.value].clone();
+        let rules = self.setting.cx.rules;
+        let position = pointer_operand(rules, node.op).filter(|at| at + 3 <= node.args.len());
+        let position = position.ok_or_else(|| self.no_place(node.op))?;
+        let results: &[Type] = if node.ty == Type::VOID { &[] } else { &[node.ty] };
+        let piece = Piece { at: 0, size: access.size(), view: access.ty, partial: false };
+        let values = self.reach(access, self.pointer(access.pointer)?, results, |this, place| {
+            // An array that atomics touch holds integers, and so does a buffer with one view.
+            let piece = Piece { view: Type::int(8 * piece.size as u16), ..piece };
+            let Some(args) = this.locate(place, &piece) else {
+                return results.iter().map(|&ty| this.code.constant(ty, 0)).collect();
+            };
+            let mut node = node.clone();
+            node.args[position..position + 3].copy_from_slice(&args);
+            vec![this.append(place, node); results.len()]
+        })?;
+        values.into_iter().for_each(|value| self.code.replace(access.value, value));
+        Ok(())
+    }
+
+    fn no_place(&self, op: Op) -> Error {
+        let name = self.setting.cx.rules.op_name(op);
+        let help = "declare the op `loads` or `stores`, with the operands `index?: int, guard?: bool` after its pointer";
+        Error::unsupported("not-a-handle", format!("`{name}` is given a pointer to memory where it takes a texture or a sampler"))
+            .with_help(help)
+    }
+
+    /// Any instruction that touches no memory. What only computed a pointer is left out.
+    pub(super) fn other_op(&mut self, value: Value) -> Result<()> {
+        if self.pointers.contains_key(&value) || self.code.current(value) != value {
+            return Ok(());
+        }
+        let node = &self.code.function[value];
+        let mut choices = Vec::new();
+        for (position, arg) in node.args.iter().enumerate() {
+            if self.code.ty(*arg).is_pointer() && self.pointers.contains_key(arg) && node.op != Op::REFUSE {
+                choices.push(Choice { position, roots: self.handles(node.op, *arg)? });
+            }
+        }
+        if choices.is_empty() {
+            if node.op == Op::REFUSE {
+                self.code.function.nodes[value].args.clear();
+            }
+            self.code.function[self.code.block].body.push(value);
+            return Ok(());
+        }
+        let combinations = choices.iter().fold(1usize, |count, it| count.saturating_mul(it.roots.len()));
+        CHOICES.check(combinations)?;
+        if combinations > 1 && node.ty.is_pointer() {
+            let name = self.setting.cx.rules.op_name(node.op);
+            let message = format!("`{name}` makes a handle from one that is chosen at run time");
+            return Err(Error::unsupported("untraceable-pointer", message));
+        }
+        let results = self.choose(node.clone(), &choices)?;
+        results.into_iter().for_each(|result| self.code.replace(value, result));
+        Ok(())
+    }
+
+    /// The roots of an operand that has to be a handle. Memory beside a real handle is there only
+    /// because the two were stored near each other.
+    fn handles(&self, op: Op, operand: Value) -> Result<Roots> {
+        let all = self.roots.of(operand);
+        let is_handle = |root: &Root| root.is_handle(self.variables);
+        if all != [Root::NULL] && !all.iter().any(is_handle) {
+            return Err(self.no_place(op));
+        }
+        Ok(all.iter().copied().filter(|root| *root == Root::NULL || is_handle(root)).collect())
+    }
+
+    /// Writes `node` for each combination of handles. It nests once for each operand of the op.
+    fn choose(&mut self, node: Node, choices: &[Choice]) -> Result<Vec<Value>> {
+        let Some((Choice { position, roots }, rest)) = choices.split_first() else {
+            let gives = node.ty != Type::VOID;
+            return Ok(vec![self.code.effect(node); gives.into()]);
+        };
+        let pointer = self.pointer(node.args[*position])?;
+        let mut arm = |this: &mut Self, root: Root| {
+            let mut node = node.clone();
+            node.args[*position] = this.handle(root, pointer.offset);
+            this.choose(node, rest)
+        };
+        let is_convergent = self.setting.cx.rules.op(node.op).effect == Effect::Convergent;
+        if !is_convergent || node.ty.is_aggregate() {
+            return self.switch(pointer.tag, roots, arm);
+        }
+        // A derivative needs the neighbours that chose another handle, so every thread runs every arm.
+        let mut chosen = arm(self, roots[0])?;
+        for &root in &roots[1..] {
+            let is_root = self.code.test(Op::EQ, pointer.tag, root.0.into());
+            for (old, new) in chosen.iter_mut().zip(arm(self, root)?) {
+                *old = self.code.select(is_root, new, *old);
+            }
+        }
+        Ok(chosen)
+    }
+
+    /// A variable, one of an array of them, or `none`. An index never leaves its array.
+    fn handle(&mut self, root: Root, element: super::offset::Offset) -> Value {
+        let variable = leaf(&mut self.code, root, self.variables);
+        let count = match root.variable(self.variables) {
+            Some(Variable::Texture(texture)) => texture.count,
+            Some(Variable::Sampler(sampler)) => sampler.count,
+            _ => 1,
+        };
+        if count <= 1 {
+            return variable;
+        }
+        let index = element.index(&mut self.code, 0, Type::I32);
+        let last = self.code.constant(Type::I32, (count - 1).into());
+        let is_inside = self.code.pure(Op::ULT, Type::BOOL, &[index, last]);
+        let index = self.code.select(is_inside, index, last);
+        let ty = self.code.ty(variable);
+        self.code.effect(Node::new(self.setting.ops.element_of, ty, &[variable, index]))
+    }
+}

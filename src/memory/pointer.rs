@@ -1,0 +1,474 @@
+//! Rewrites each pointer as a tag and an offset, and what is computed from pointers as integer work.
+//!
+//! As 64 bits, in memory or as an integer, a device address is itself and null is zero. Any other
+//! pointer has its tag in the high word, and its offset plus [`BIAS`] in the low word.
+
+use rustc_hash::FxHashMap;
+
+use super::Setting;
+use super::code::Code;
+use super::graph::Graph;
+use super::members::{self, Members};
+use super::offset::{Offset, Steps};
+use super::residue::Residues;
+use super::roots::{Root, RootTable, Roots, is_pointer_sized, origins};
+use crate::error::{Error, Result};
+use crate::ir::variable::{Passed, Storage};
+use crate::ir::{Args, BlockId, Node, Op, Type, Value, Variable};
+
+/// Lets a pointer that stands before the start of its root keep its tag and its order.
+pub const BIAS: u32 = 1 << 28;
+/// Merged offsets are counted in units of at most the widest view, as a power of two.
+const MAX_UNIT: u32 = 4;
+/// A pointer in memory.
+const WORDS: Type = Type::I32.with_lanes(2);
+
+/// A pointer as integers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Pointer {
+    /// The [`Root::origin`] that it has at run time.
+    pub tag: Value,
+    /// Bytes from there; for a handle, elements.
+    pub offset: Offset,
+}
+
+/// What the analyses found.
+#[derive(Clone, Copy)]
+pub struct Known<'a> {
+    pub roots: &'a RootTable,
+    pub residues: &'a Residues,
+    pub members: &'a Members,
+    pub variables: &'a [Variable],
+}
+
+/// Each pointer of a function.
+pub type Pointers = FxHashMap<Value, Pointer>;
+
+/// Leaves pointers only as the addresses of loads and stores, and as operands of rules' ops.
+pub fn resolve(code: &mut Code, graph: &Graph, known: Known, setting: &Setting) -> Result<Pointers> {
+    let is_pointer = |value: &Value| code.ty(*value).is_pointer();
+    let pointers: Vec<Value> = graph.values.iter().copied().filter(is_pointer).collect();
+    let mixes = |&pointer: &Value| {
+        let origins = origins(known.roots.of(pointer), known.variables);
+        origins.contains(&Root::ADDRESS) && origins.last() != Some(&Root::ADDRESS)
+    };
+    let mut resolver = Resolver {
+        all_wide: setting.guard && setting.features.int64 || pointers.iter().any(mixes),
+        code,
+        known,
+        setting,
+        steps: Steps::new(known.residues),
+        units: FxHashMap::default(),
+        pointers: Pointers::default(),
+        loads: FxHashMap::default(),
+    };
+    resolver.find_units(graph, &pointers)?;
+    for &value in &graph.values {
+        resolver.visit(value)?;
+    }
+    for &block in &graph.order {
+        resolver.pass_on_edges(block);
+    }
+    for &block in &graph.order {
+        resolver.replace_params(block);
+        resolver.replace_loads(block);
+    }
+    Ok(resolver.pointers)
+}
+
+struct Resolver<'a, 'f> {
+    code: &'a mut Code<'f>,
+    known: Known<'a>,
+    setting: &'a Setting<'a>,
+    /// Whether every offset has 64 bits: so that a guard sees one that would wrap around, or because
+    /// some pointer is either a device address or an offset.
+    all_wide: bool,
+    steps: Steps<'a>,
+    /// For each pointer, a unit that divides every step on the way to it.
+    units: FxHashMap<Value, u32>,
+    pointers: Pointers,
+    /// Loads of pointers with the loads of words that replace them, and loads of handles.
+    loads: FxHashMap<Value, Option<Value>>,
+}
+
+impl Resolver<'_, '_> {
+    fn origins(&self, pointer: Value) -> Roots {
+        origins(self.known.roots.of(pointer), self.known.variables)
+    }
+
+    /// The type in which a pointer's offset is counted.
+    fn width(&self, pointer: Value) -> Type {
+        let is_address = |root: &Root| root.origin(self.known.variables) == Root::ADDRESS;
+        let wide = self.all_wide || self.known.roots.of(pointer).iter().any(is_address);
+        if wide { Type::I64 } else { Type::I32 }
+    }
+
+    fn tag(&mut self, root: Root) -> Value {
+        self.code.constant(Type::I32, root.origin(self.known.variables).0.into())
+    }
+
+    /// Where a variable starts, counted from its origin.
+    fn start(&mut self, root: Root, width: Type) -> Offset {
+        let ty = match root.buffer(self.known.variables).map(|buffer| buffer.passed) {
+            Some(Passed::Address) => Type::I64,
+            Some(Passed::Offset) => Type::I32,
+            _ => return Offset::default(),
+        };
+        let variable = super::transfer::leaf(self.code, root, self.known.variables);
+        let base = self.code.float(Node::new(self.setting.ops.base, ty, &[variable]));
+        Offset::counted(self.code.resize(base, width, Op::ZEXT), 0)
+    }
+
+    fn find_units(&mut self, graph: &Graph, pointers: &[Value]) -> Result<()> {
+        graph.solve(pointers.iter().copied(), self.setting.cx, |value| {
+            let node = self.code.function[value].clone();
+            if !node.ty.is_pointer() {
+                return Ok(false);
+            }
+            let width = self.width(value);
+            let unit_of = |units: &FxHashMap<_, _>, value| units.get(&value).copied().unwrap_or(MAX_UNIT);
+            let unit = match node.op {
+                Op::CONST | Op::UNDEF => MAX_UNIT,
+                Op::VARIABLE => self.start(Root::of(node.imm as u32), width).unit(),
+                Op::BITCAST => unit_of(&self.units, node.args[0]),
+                Op::PTR_ADD => {
+                    let step = self.steps.offset(self.code, node.args[1], width);
+                    step.unit().min(unit_of(&self.units, node.args[0]))
+                }
+                _ => {
+                    let choices = graph.choices(self.code.function, value);
+                    choices.map(|choice| unit_of(&self.units, choice)).min().unwrap_or(0)
+                }
+            };
+            let shrinks = unit < unit_of(&self.units, value);
+            if shrinks {
+                self.units.insert(value, unit);
+            }
+            Ok(shrinks)
+        })
+    }
+
+    fn unit(&self, pointer: Value) -> u32 {
+        self.units.get(&pointer).copied().unwrap_or(MAX_UNIT)
+    }
+
+    fn get(&self, value: Value) -> Result<Pointer> {
+        self.pointers.get(&value).copied().ok_or_else(|| {
+            let message = "a pointer that a rule made is used as an ordinary pointer";
+            Error::unsupported("untraceable-pointer", message)
+        })
+    }
+
+    fn visit(&mut self, value: Value) -> Result<()> {
+        let node = &self.code.function[value];
+        let is_pointer = |position| node.args.get(position).is_some_and(|&arg| self.code.ty(arg).is_pointer());
+        if !(node.ty.is_pointer() || is_pointer(0) || node.op == self.setting.ops.index) {
+            return Ok(());
+        }
+        let stores_pointer = node.op == Op::STORE && is_pointer(1);
+        let node = node.clone();
+        if node.ty.is_pointer() {
+            return self.define(value, &node);
+        }
+        let result = match node.op {
+            Op::LOAD if is_pointer_sized(node.ty) => match self.handle(node.args[0])? {
+                Some(handle) => {
+                    self.loads.insert(value, None);
+                    let words = self.words(handle);
+                    self.code.bitcast(words, node.ty)
+                }
+                None => return Ok(()),
+            },
+            Op::STORE if stores_pointer => {
+                self.code.function.nodes[value].args[1] = self.encode(node.args[1], WORDS)?;
+                return Ok(());
+            }
+            Op::PTRTOINT => {
+                let bits = self.encode(node.args[0], Type::I64)?;
+                self.code.resize(bits, node.ty, Op::ZEXT)
+            }
+            op if (Op::EQ..=Op::SLE).contains(&op) => self.compare(op, node.args[0], node.args[1])?,
+            op if op == self.setting.ops.index => node.args[0],
+            op if op == self.setting.ops.space => self.space(node.args[0])?,
+            _ => return Ok(()),
+        };
+        self.code.replace(value, result);
+        Ok(())
+    }
+
+    fn define(&mut self, value: Value, node: &Node) -> Result<()> {
+        let width = self.width(value);
+        let pointer = match node.op {
+            Op::CONST | Op::UNDEF | Op::VARIABLE => {
+                let root = self.known.roots.of(value)[0];
+                Pointer { tag: self.tag(root), offset: self.start(root, width) }
+            }
+            Op::BITCAST => self.get(node.args[0])?,
+            Op::PTR_ADD => {
+                let base = self.get(node.args[0])?;
+                let step = self.steps.offset(self.code, node.args[1], width);
+                Pointer { offset: base.offset.add(self.code, step), ..base }
+            }
+            Op::PARAM => self.merge(value, |code, ty, _| code.function.nodes.param(ty))?,
+            Op::SELECT => {
+                let (yes, no) = (self.get(node.args[1])?, self.get(node.args[2])?);
+                let unit = self.unit(value);
+                self.merge(value, |code, ty, part| {
+                    let (yes, no) = (part.of(code, yes, unit, ty), part.of(code, no, unit, ty));
+                    code.select(node.args[0], yes, no)
+                })?
+            }
+            Op::INTTOPTR => {
+                let bits = self.code.resize(node.args[0], Type::I64, Op::ZEXT);
+                self.decode(value, bits)
+            }
+            Op::LOAD => match self.handle(node.args[0])? {
+                Some(handle) => {
+                    self.loads.insert(value, None);
+                    handle
+                }
+                None => {
+                    let words = self.code.function.nodes.add(Node { ty: WORDS, ..node.clone() });
+                    self.loads.insert(value, Some(words));
+                    self.decode(value, words)
+                }
+            },
+            _ => return Ok(()),
+        };
+        self.pointers.insert(value, pointer);
+        Ok(())
+    }
+
+    /// A pointer that is one of several. `choose` makes each part that is not known.
+    fn merge(
+        &mut self,
+        value: Value,
+        mut choose: impl FnMut(&mut Code, Type, Part) -> Value,
+    ) -> Result<Pointer> {
+        let origins = self.origins(value);
+        if origins.contains(&Root::OPAQUE) {
+            return self.get(value);
+        }
+        let tag = match origins[..] {
+            [only] => self.tag(only),
+            _ => choose(self.code, Type::I32, Part::Tag),
+        };
+        let residue = self.known.residues.of(value);
+        let starts_at_zero = |root: &Root| {
+            root.buffer(self.known.variables).is_none_or(|it| it.passed == Passed::Descriptor)
+        };
+        let offset = if residue.modulus == 0 && self.known.roots.of(value).iter().all(starts_at_zero) {
+            Offset::constant(residue.value)
+        } else {
+            let width = self.width(value);
+            Offset::counted(choose(self.code, width, Part::Count), self.unit(value))
+        };
+        Ok(Pointer { tag, offset })
+    }
+
+    /// The new parameters that stand for a pointer parameter.
+    fn parts(&self, param: Value) -> Option<impl Iterator<Item = (Part, Value)> + use<>> {
+        let pointer = self.pointers.get(&param).filter(|_| self.code.function[param].op == Op::PARAM)?;
+        let tag = Some(pointer.tag).filter(|&tag| self.code.as_constant(tag).is_none());
+        let parts = [(Part::Tag, tag), (Part::Count, pointer.offset.count)];
+        Some(parts.into_iter().filter_map(|(part, value)| Some((part, value?))))
+    }
+
+    fn pass_on_edges(&mut self, block: BlockId) {
+        let mut exit = std::mem::take(&mut self.code.function[block].exit);
+        for edge in exit.edges_mut() {
+            let mut args = Args::with_capacity(edge.args.len());
+            for (position, &arg) in edge.args.iter().enumerate() {
+                let param = self.code.function[edge.to].params[position];
+                let (Some(parts), Some(&pointer)) = (self.parts(param), self.pointers.get(&arg)) else {
+                    args.push(arg);
+                    continue;
+                };
+                for (part, new) in parts {
+                    let (unit, ty) = (self.unit(param), self.code.ty(new));
+                    args.push(part.of(self.code, pointer, unit, ty));
+                }
+            }
+            edge.args = args;
+        }
+        self.code.function[block].exit = exit;
+    }
+
+    fn replace_params(&mut self, block: BlockId) {
+        for param in std::mem::take(&mut self.code.function[block].params) {
+            let parts = self.parts(param);
+            let params = &mut self.code.function[block].params;
+            match parts {
+                Some(parts) => params.extend(parts.map(|(_, new)| new)),
+                None => params.push(param),
+            }
+        }
+    }
+
+    fn replace_loads(&mut self, block: BlockId) {
+        if !self.loads.is_empty() {
+            let body = &mut self.code.function[block].body;
+            let new = |value: &Value| self.loads.get(value).copied().unwrap_or(Some(*value));
+            *body = body.iter().filter_map(new).collect();
+        }
+    }
+
+    /// The texture or sampler whose handle is at `pointer`, if that is in an argument buffer.
+    fn handle(&mut self, pointer: Value) -> Result<Option<Pointer>> {
+        let Known { roots, members, variables, .. } = self.known;
+        if members.is_empty() {
+            return Ok(None);
+        }
+        let (at, width) = (self.get(pointer)?, self.width(pointer));
+        let (mut tag, mut element) = (self.tag(Root::NULL), self.code.constant(Type::I32, 0));
+        let mut found = 0;
+        for &root in roots.of(pointer) {
+            let Some((member, path)) = members.at(pointer, root, variables)? else { continue };
+            let handle = Root::of(member.variable);
+            if !handle.is_handle(variables) {
+                continue;
+            }
+            let start = match root.is_nested(variables) {
+                true => self.get(path.origin)?.offset,
+                false => self.start(root, width),
+            };
+            let offset = if at.offset.count == start.count && at.offset.shift == start.shift {
+                Offset::constant(at.offset.constant.wrapping_sub(start.constant))
+            } else {
+                at.offset.subtract(self.code, start)
+            };
+            let index = members::element(self.code, member, offset);
+            let is_root = self.code.test(Op::EQ, at.tag, root.origin(variables).0.into());
+            let handle = self.tag(handle);
+            tag = self.code.select(is_root, handle, tag);
+            element = self.code.select(is_root, index, element);
+            found += 1;
+        }
+        if found == 0 {
+            return Ok(None);
+        }
+        // Every buffer must hold a handle here, and the tag must tell them apart.
+        let is_real = |root: &&Root| **root != Root::NULL;
+        let (buffers, tags) = (roots.of(pointer).iter().filter(is_real), self.origins(pointer));
+        if found != buffers.count() || found != tags.iter().filter(is_real).count() {
+            return Err(members::untraceable());
+        }
+        let offset = match self.code.as_constant(element) {
+            Some(element) => Offset::constant(element as i64),
+            None if self.all_wide => Offset::counted(self.code.resize(element, Type::I64, Op::ZEXT), 0),
+            None => Offset::counted(element, 0),
+        };
+        Ok(Some(Pointer { tag, offset }))
+    }
+
+    /// The low word of a pointer that is not a device address.
+    fn low_word(&mut self, pointer: Pointer) -> Value {
+        let is_null = self.code.test(Op::EQ, pointer.tag, Root::NULL.0.into());
+        let [plain, biased] =
+            [0, BIAS].map(|bias| pointer.offset.plus(bias.into()).index(self.code, 0, Type::I32));
+        self.code.select(is_null, plain, biased)
+    }
+
+    fn words(&mut self, pointer: Pointer) -> Value {
+        let low = self.low_word(pointer);
+        self.code.build(WORDS, &[low, pointer.tag])
+    }
+
+    /// A pointer's 64 bits, as `ty`.
+    fn encode(&mut self, value: Value, ty: Type) -> Result<Value> {
+        let pointer = self.get(value)?;
+        let bits = if self.width(value) == Type::I32 {
+            self.words(pointer)
+        } else {
+            let bytes = pointer.offset.index(self.code, 0, Type::I64);
+            let bias = self.code.constant(Type::I32, BIAS.into());
+            let start = self.code.build(WORDS, &[bias, pointer.tag]);
+            let start = self.code.bitcast(start, Type::I64);
+            let is_variable = self.code.test(Op::UGT, pointer.tag, Root::ADDRESS.0.into());
+            let zero = self.code.constant(Type::I64, 0);
+            let start = self.code.select(is_variable, start, zero);
+            self.code.binary(Op::ADD, bytes, start)
+        };
+        Ok(self.code.bitcast(bits, ty))
+    }
+
+    /// The pointer `value`, from its 64 bits.
+    fn decode(&mut self, value: Value, bits: Value) -> Pointer {
+        let (origins, width) = (self.origins(value), self.width(value));
+        let words = self.code.bitcast(bits, WORDS);
+        let (low, high) = (self.code.lane(words, 0), self.code.lane(words, 1));
+        let mut tag = if let [only] = origins[..] { self.tag(only) } else { high };
+        if width == Type::I32 {
+            return Pointer { tag, offset: Offset::counted(low, 0).plus(-i64::from(BIAS)) };
+        }
+        let address = self.code.bitcast(bits, Type::I64);
+        let offset = self.code.resize(low, Type::I64, Op::ZEXT);
+        let mut offset = self.code.with(Op::SUB, offset, BIAS.into());
+        if origins.contains(&Root::ADDRESS) {
+            let number = self.code.with(Op::SUB, high, Root::FIRST_VARIABLE.into());
+            let is_variable = match origins.last() == Some(&Root::ADDRESS) {
+                true => self.code.constant(Type::BOOL, 0),
+                false => self.code.test(Op::ULT, number, self.known.variables.len() as u64),
+            };
+            let is_address = match origins[0] == Root::NULL {
+                true => self.code.test(Op::NE, address, 0),
+                false => self.code.constant(Type::BOOL, 1),
+            };
+            let plain = self.code.resize(is_address, Type::I32, Op::ZEXT);
+            tag = self.code.select(is_variable, high, plain);
+            offset = self.code.select(is_variable, offset, address);
+        }
+        Pointer { tag, offset: Offset::counted(offset, 0) }
+    }
+
+    fn compare(&mut self, op: Op, a: Value, b: Value) -> Result<Value> {
+        if self.width(a) == Type::I64 || self.width(b) == Type::I64 {
+            let args = [self.encode(a, Type::I64)?, self.encode(b, Type::I64)?];
+            return Ok(self.code.pure(op, Type::BOOL, &args));
+        }
+        // No tag has its top bit set, so a signed comparison agrees with the unsigned one.
+        let op = match op {
+            Op::SGT => Op::UGT,
+            Op::SGE => Op::UGE,
+            Op::SLT => Op::ULT,
+            Op::SLE => Op::ULE,
+            op => op,
+        };
+        let (a, b) = (self.get(a)?, self.get(b)?);
+        let lows = [self.low_word(a), self.low_word(b)];
+        let same_root = self.code.pure(Op::EQ, Type::BOOL, &[a.tag, b.tag]);
+        let by_offset = self.code.pure(op, Type::BOOL, &lows);
+        let by_tag = self.code.pure(op, Type::BOOL, &[a.tag, b.tag]);
+        Ok(self.code.select(same_root, by_offset, by_tag))
+    }
+
+    /// The AIR address space that a generic pointer is in.
+    fn space(&mut self, value: Value) -> Result<Value> {
+        let tag = self.get(value)?.tag;
+        let mut space = self.code.constant(Type::I32, 1);
+        for root in self.origins(value) {
+            let Some(storage) = root.storage(self.known.variables) else { continue };
+            let number = if storage == Storage::Workgroup { 3 } else { 0 };
+            let number = self.code.constant(Type::I32, number);
+            let is_root = self.code.test(Op::EQ, tag, root.0.into());
+            space = self.code.select(is_root, number, space);
+        }
+        Ok(space)
+    }
+}
+
+/// One of the integers that a pointer is made of.
+#[derive(Clone, Copy)]
+enum Part {
+    Tag,
+    Count,
+}
+
+impl Part {
+    fn of(self, code: &mut Code, pointer: Pointer, unit: u32, ty: Type) -> Value {
+        match self {
+            Part::Tag => pointer.tag,
+            Part::Count => pointer.offset.index(code, unit, ty),
+        }
+    }
+}

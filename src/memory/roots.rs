@@ -1,0 +1,349 @@
+//! Which roots each pointer can have, through merges, integers and memory.
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::Setting;
+use super::arrays::Arrays;
+use super::copies::Copied;
+use super::graph::Graph;
+use super::members::Members;
+use super::residue::{Residue, Residues};
+use super::view::stored_size;
+use crate::error::{Error, Limit, Result};
+use crate::ir::variable::{Buffer, Member, Passed, Storage};
+use crate::ir::{Function, Node, Op, Type, Value, Variable};
+use crate::reflection::Source;
+
+const ROOTS: Limit = Limit { what: "variables that one pointer can point to", max: 256 };
+const WORK: Limit = Limit { what: "steps to trace pointers through memory", max: 20_000_000 };
+
+/// What a pointer points into. The number is also the pointer's tag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Root(pub u32);
+
+impl Root {
+    /// Null, and the integer zero.
+    pub const NULL: Root = Root(0);
+    /// Whatever a device address points to, and an integer that no pointer went into.
+    pub const ADDRESS: Root = Root(1);
+    /// The result of a rule's op, which is passed on as it is.
+    pub const OPAQUE: Root = Root(2);
+    /// The tag of the first variable. No device address has such a high word.
+    pub const FIRST_VARIABLE: u32 = 0x4000_0000;
+
+    pub fn of(variable: u32) -> Root {
+        Root(Root::FIRST_VARIABLE + variable)
+    }
+
+    /// The number of its variable.
+    pub fn number(self) -> Option<usize> {
+        self.0.checked_sub(Root::FIRST_VARIABLE).map(|number| number as usize)
+    }
+
+    pub fn variable(self, variables: &[Variable]) -> Option<&Variable> {
+        variables.get(self.number()?)
+    }
+
+    pub fn buffer(self, variables: &[Variable]) -> Option<&Buffer> {
+        match self.variable(variables)? {
+            Variable::Buffer(buffer) => Some(buffer),
+            _ => None,
+        }
+    }
+
+    pub fn storage(self, variables: &[Variable]) -> Option<Storage> {
+        match self.variable(variables)? {
+            Variable::Array(array) => Some(array.storage),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a texture, a sampler or a stage variable.
+    pub fn is_handle(self, variables: &[Variable]) -> bool {
+        self.variable(variables).is_some_and(|it| !matches!(it, Variable::Array(_) | Variable::Buffer(_)))
+    }
+
+    /// Whether it is an argument buffer that another one points to.
+    pub fn is_nested(self, variables: &[Variable]) -> bool {
+        self.buffer(variables).is_some_and(|it| matches!(it.label.source, Source::Member { .. }))
+    }
+
+    /// The root that the offsets of its pointers count from: all device addresses share one.
+    pub fn origin(self, variables: &[Variable]) -> Root {
+        let by_address = self.buffer(variables).is_some_and(|it| it.passed == Passed::Address);
+        if by_address || self.is_nested(variables) { Root::ADDRESS } else { self }
+    }
+
+    /// Whether a pointer of this AIR address space can point into it.
+    fn fits(self, space: Option<u16>, variables: &[Variable]) -> bool {
+        match (space, self.storage(variables)) {
+            _ if self == Root::NULL => true,
+            (Some(0), storage) => storage == Some(Storage::Private),
+            (Some(3), storage) => storage == Some(Storage::Workgroup),
+            (Some(1 | 2), storage) => storage != Some(Storage::Workgroup),
+            _ => true,
+        }
+    }
+}
+
+/// A sorted set of roots.
+pub type Roots = SmallVec<[Root; 4]>;
+
+fn insert_all(set: &mut Roots, more: impl IntoIterator<Item = Root>) -> bool {
+    let before = set.len();
+    for root in more {
+        if let Err(position) = set.binary_search(&root) {
+            set.insert(position, root);
+        }
+    }
+    set.len() != before
+}
+
+/// The distinct origins of some roots.
+pub fn origins(roots: &[Root], variables: &[Variable]) -> Roots {
+    let mut origins = Roots::new();
+    insert_all(&mut origins, roots.iter().map(|root| root.origin(variables)));
+    origins
+}
+
+/// The roots of each pointer.
+pub struct RootTable(Vec<Roots>);
+
+impl RootTable {
+    /// A pointer that nothing defines is null.
+    pub fn of(&self, value: Value) -> &[Root] {
+        match self.0.get(value.index()) {
+            Some(roots) if !roots.is_empty() => roots,
+            _ => &[Root::NULL],
+        }
+    }
+}
+
+/// What is known of a function before its roots are.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub function: &'a Function,
+    pub residues: &'a Residues,
+    pub members: &'a Members,
+    pub variables: &'a [Variable],
+}
+
+/// Whether a load of this type can be a whole pointer or handle.
+pub fn is_pointer_sized(ty: Type) -> bool {
+    stored_size(ty) == 8 && !ty.is_float()
+}
+
+/// Traces every pointer of a function.
+pub fn find(
+    facts: Facts,
+    graph: &Graph,
+    arrays: &Arrays,
+    copied: &Copied,
+    setting: &Setting,
+) -> Result<RootTable> {
+    let function = facts.function;
+    let leaves_registers = |&value: &Value| match &function[value] {
+        node if node.op == Op::LOAD => node.ty.is_pointer(),
+        node if node.op == Op::STORE => function[node.args[1]].ty.is_pointer(),
+        node => matches!(node.op, Op::INTTOPTR | Op::PTRTOINT),
+    };
+    let mut tracer = Tracer {
+        facts,
+        graph,
+        guard: setting.guard,
+        integers: !facts.members.is_empty() || graph.values.iter().any(leaves_registers),
+        table: vec![Roots::new(); function.nodes.count()],
+        contents: FxHashMap::default(),
+        work: 0,
+    };
+    for (table, pointers) in arrays.tables() {
+        tracer.record(table, Residue::ANY, 1, &[Root::NULL]);
+        for &(at, target) in pointers {
+            tracer.record(table, Residue::exactly(at as i64), 8, &[target]);
+        }
+    }
+    let with_op = |op| graph.values.iter().copied().filter(move |&value| function[value].op == op);
+    graph.solve(graph.values.iter().copied(), setting.cx, |value| tracer.update(value))?;
+    while tracer.integers && tracer.record_stores(with_op(Op::STORE))? {
+        graph.solve(with_op(Op::LOAD), setting.cx, |value| tracer.update(value))?;
+    }
+    if tracer.integers {
+        with_op(Op::STORE).try_for_each(|store| tracer.check_escape(store, copied))?;
+        with_op(Op::INTTOPTR).try_for_each(|cast| tracer.check_cast(cast))?;
+    }
+    Ok(RootTable(tracer.table))
+}
+
+/// Pointers, or bits of them, that were stored to some bytes of an array.
+struct Stored {
+    at: Residue,
+    size: u64,
+    roots: Roots,
+}
+
+struct Tracer<'a> {
+    facts: Facts<'a>,
+    graph: &'a Graph,
+    guard: bool,
+    /// Whether integers are traced too. Most functions never turn a pointer into bits.
+    integers: bool,
+    table: Vec<Roots>,
+    contents: FxHashMap<Root, Vec<Stored>>,
+    work: usize,
+}
+
+impl Tracer<'_> {
+    fn is_traced(&self, ty: Type) -> bool {
+        ty.is_pointer() || self.integers && ty.is_int()
+    }
+
+    fn roots(&self, value: Value) -> &[Root] {
+        if self.is_traced(self.facts.function[value].ty) { &self.table[value.index()] } else { &[Root::ADDRESS] }
+    }
+
+    fn update(&mut self, value: Value) -> Result<bool> {
+        let node = &self.facts.function[value];
+        if !self.is_traced(node.ty) {
+            return Ok(false);
+        }
+        let mut roots = self.compute(value, node)?;
+        if matches!(node.op, Op::LOAD | Op::INTTOPTR) && node.ty.is_pointer() {
+            if self.guard && roots.contains(&Root::ADDRESS) {
+                roots.push(Root::NULL);
+            }
+            roots.retain(|root| root.fits(node.ty.space(), self.facts.variables));
+        }
+        let known = &mut self.table[value.index()];
+        let changed = insert_all(known, roots);
+        ROOTS.check(known.len())?;
+        Ok(changed)
+    }
+
+    fn union(&self, values: impl Iterator<Item = Value>) -> Roots {
+        let mut roots = Roots::new();
+        for value in values {
+            insert_all(&mut roots, self.roots(value).iter().copied());
+        }
+        roots
+    }
+
+    fn compute(&mut self, value: Value, node: &Node) -> Result<Roots> {
+        let function = self.facts.function;
+        let first = |count| node.args.iter().copied().take(count);
+        let is_plain = |arg: Value| self.roots(arg).first().is_some_and(|&root| root <= Root::ADDRESS);
+        let is_small = |arg| function.nodes.as_constant(arg).is_some_and(|mask| mask < 1 << 16);
+        Ok(match node.op {
+            Op::VARIABLE => smallvec![Root::of(node.imm as u32)],
+            Op::CONST | Op::UNDEF if node.imm == 0 => smallvec![Root::NULL],
+            Op::PARAM | Op::SELECT => self.union(self.graph.choices(function, value)),
+            Op::PTR_ADD | Op::BITCAST | Op::PTRTOINT | Op::INTTOPTR => self.union(first(1)),
+            Op::EXTRACT | Op::ZEXT | Op::SEXT | Op::TRUNC => self.union(first(1)),
+            Op::INSERT => self.union(first(2)),
+            Op::BUILD => self.union(first(4)),
+            Op::LOAD => self.load(node)?,
+            _ if node.ty.is_pointer() => smallvec![Root::OPAQUE],
+            Op::AND if is_small(node.args[1]) => smallvec![Root::ADDRESS],
+            // The difference of two pointers is a plain number.
+            Op::SUB if !is_plain(node.args[1]) => smallvec![Root::ADDRESS; self.roots(node.args[1]).len().min(1)],
+            Op::ADD | Op::SUB | Op::AND | Op::OR | Op::XOR | Op::SHL | Op::LSHR | Op::ASHR | Op::MUL | Op::UDIV => {
+                let mut roots = self.union(first(2));
+                roots.retain(|root| *root > Root::ADDRESS);
+                roots.extend(first(2).all(is_plain).then_some(Root::ADDRESS));
+                roots
+            }
+            _ => smallvec![Root::ADDRESS],
+        })
+    }
+
+    fn load(&mut self, node: &Node) -> Result<Roots> {
+        let Facts { residues, members, variables, .. } = self.facts;
+        let (pointer, size) = (node.args[0], stored_size(node.ty));
+        let mut roots = Roots::new();
+        for &root in &self.table[pointer.index()] {
+            if root == Root::NULL {
+                insert_all(&mut roots, [Root::NULL]);
+            } else if root.storage(variables).is_some() {
+                let contents = self.contents.get(&root).map_or(&[][..], Vec::as_slice);
+                self.work += contents.len();
+                let at = residues.of(pointer);
+                let met = contents.iter().filter(|it| at.overlaps(size, it.at, it.size));
+                insert_all(&mut roots, met.flat_map(|it| it.roots.iter().copied()));
+            } else {
+                let member = match is_pointer_sized(node.ty) {
+                    true => members.at(pointer, root, variables)?,
+                    false => None,
+                };
+                // The handles behind an array of pointers would need its index too.
+                let traceable = |(it, _): &(&Member, _)| it.steps.is_empty() || Root::of(it.variable).is_handle(variables);
+                let loaded = member.filter(traceable).map(|(it, _)| Root::of(it.variable));
+                insert_all(&mut roots, [loaded.unwrap_or(Root::ADDRESS)]);
+            }
+        }
+        WORK.check(self.work)?;
+        Ok(roots)
+    }
+
+    fn record(&mut self, array: Root, at: Residue, size: u64, roots: &[Root]) -> bool {
+        let contents = self.contents.entry(array).or_default();
+        self.work += 1 + contents.len();
+        let position = contents.iter().position(|it| it.at == at && it.size == size);
+        let position = position.unwrap_or_else(|| {
+            contents.push(Stored { at, size, roots: Roots::new() });
+            contents.len() - 1
+        });
+        insert_all(&mut contents[position].roots, roots.iter().copied())
+    }
+
+    /// Whether the contents of any array grew.
+    fn record_stores(&mut self, stores: impl Iterator<Item = Value>) -> Result<bool> {
+        let Facts { function, residues, variables, .. } = self.facts;
+        let mut grew = false;
+        self.work += self.table.len();
+        for store in stores {
+            let (pointer, value) = (function[store].args[0], function[store].args[1]);
+            if !self.is_traced(function[value].ty) {
+                continue;
+            }
+            let (stored, size) = (self.table[value.index()].clone(), stored_size(function[value].ty));
+            for array in self.table[pointer.index()].clone() {
+                if array.storage(variables).is_some() {
+                    grew |= self.record(array, residues.of(pointer), size, &stored);
+                }
+            }
+            WORK.check(self.work)?;
+        }
+        Ok(grew)
+    }
+
+    /// Only a device address means anything to whoever reads a buffer later.
+    fn check_escape(&self, store: Value, copied: &Copied) -> Result<()> {
+        let Facts { function, variables, .. } = self.facts;
+        let (pointer, value) = (function[store].args[0], function[store].args[1]);
+        let to_buffer = |root: &Root| *root != Root::NULL && root.storage(variables).is_none();
+        let is_whole = function[value].ty.bits() == 64 || copied.contains(&store);
+        if !is_whole || !self.roots(pointer).iter().any(to_buffer) {
+            return Ok(());
+        }
+        match self.roots(value).iter().find(|root| root.origin(variables) > Root::ADDRESS) {
+            None => Ok(()),
+            Some(root) if root.buffer(variables).is_some() => {
+                let message = "a pointer into a buffer that is bound as a descriptor is stored to a buffer";
+                Err(Error::unsupported("pointer-escapes", message).with_help("use `--buffers address`"))
+            }
+            Some(_) => {
+                let message = "a texture, a sampler or a pointer to the shader's own memory is stored to a buffer";
+                Err(Error::unsupported("pointer-escapes", message))
+            }
+        }
+    }
+
+    fn check_cast(&self, cast: Value) -> Result<()> {
+        let source = self.facts.function[cast].args[0];
+        if self.roots(cast).is_empty() && !self.roots(source).is_empty() {
+            let message = "a thread or threadgroup pointer is made from a number that no such pointer went into";
+            return Err(Error::unsupported("untraceable-pointer", message));
+        }
+        Ok(())
+    }
+}
