@@ -94,8 +94,13 @@ impl Accesses {
         setting: &Setting,
     ) -> Result<Accesses> {
         let (positions, usage) = Default::default();
-        let mut accesses =
-            Accesses { all: Vec::new(), positions, usage, writes_overlapping: false, shares_device: false };
+        let mut accesses = Accesses {
+            all: Vec::new(),
+            positions,
+            usage,
+            writes_overlapping: false,
+            shares_device: false,
+        };
         for &value in order.iter().flat_map(|&block| &function[block].body) {
             let node = &function[value];
             if setting.ops.fences.contains(&node.op) {
@@ -143,7 +148,8 @@ impl Accesses {
     /// Whether a root holds the same bytes for as long as the shader runs.
     pub fn is_constant(&self, root: Root) -> bool {
         let Usage { direction, volatile, overlaps } = self.usage(root);
-        root == Root::NULL || !(direction.writes() || volatile || overlaps && self.writes_overlapping)
+        root == Root::NULL
+            || !(direction.writes() || volatile || overlaps && self.writes_overlapping)
     }
 
     /// Whether threads have to see each other's writes to a root in device memory.
@@ -168,7 +174,10 @@ impl Accesses {
         for access in &self.all {
             let reach = bounds.reach(access.pointer, access.size());
             for &root in &access.roots {
-                reaches.entry(root).and_modify(|old| *old = extent::join(*old, reach)).or_insert(reach);
+                reaches
+                    .entry(root)
+                    .and_modify(|old| *old = extent::join(*old, reach))
+                    .or_insert(reach);
             }
         }
         for (number, variable) in variables.iter_mut().enumerate() {
@@ -180,21 +189,29 @@ impl Accesses {
                 Passed::Offset | Passed::Address => u64::from(buffer.align).min(WORD),
             } as u32;
             let words = views.rounds_to_words.then_some(buffer.align.into());
-            buffer.extent = reaches.get(&root).map_or(Extent::Bytes(0), |&it| extent::describe(it, words));
+            buffer.extent =
+                reaches.get(&root).map_or(Extent::Bytes(0), |&it| extent::describe(it, words));
             buffer.access = self.usage(root).direction;
             buffer.coherent = self.is_coherent(root);
         }
     }
 }
 
-fn describe(function: &Function, value: Value, known: Known, rules: &Program) -> Result<Option<Access>> {
+fn describe(
+    function: &Function,
+    value: Value,
+    known: Known,
+    rules: &Program,
+) -> Result<Option<Access>> {
     let node = &function[value];
     let info = rules.op(node.op);
     let (position, maker, direction) = match node.op {
         Op::LOAD => (0, Maker::Typed, reflection::Access::Read),
         Op::STORE => (0, Maker::Typed, reflection::Access::Write),
         op => match pointer_operand(rules, op) {
-            Some(position) => (position, Maker::Op, reflection::Access::new(info.loads, info.stores)),
+            Some(position) => {
+                (position, Maker::Op, reflection::Access::new(info.loads, info.stores))
+            }
             None => return Ok(None),
         },
     };
@@ -202,13 +219,17 @@ fn describe(function: &Function, value: Value, known: Known, rules: &Program) ->
     let size = stored_size(ty);
     let fits = ty.bits() <= 64 && ty.lanes() <= 4 && size > 0 && !ty.is_pointer();
     if !fits || maker == Maker::Op && !size.is_power_of_two() {
-        return Err(Error::unsupported("memory-type", format!("cannot load or store a value of type {ty}")));
+        return Err(Error::unsupported(
+            "memory-type",
+            format!("cannot load or store a value of type {ty}"),
+        ));
     }
     let pointer = node.args[position];
     let is_memory = |root: &Root| *root != Root::OPAQUE && !root.is_handle(known.variables);
     let roots: Roots = known.roots.of(pointer).iter().copied().filter(is_memory).collect();
     if roots.is_empty() {
-        let message = "a texture, a sampler or a pointer that a rule made is read or written as memory";
+        let message =
+            "a texture, a sampler or a pointer that a rule made is read or written as memory";
         return Err(Error::unsupported("not-memory", message));
     }
     // Metal honours a vector or a 64-bit value at any multiple of four, whatever LLVM was promised.
@@ -237,7 +258,9 @@ fn data_type(function: &Function, node: &Node, pointer: usize) -> Type {
 fn start_alignment(root: Root, variables: &[Variable]) -> u64 {
     match root.buffer(variables) {
         _ if root == Root::ADDRESS || root.is_nested(variables) => 1,
-        Some(buffer) if buffer.passed != Passed::Descriptor => u64::from(buffer.align).clamp(1, WORD),
+        Some(buffer) if buffer.passed != Passed::Descriptor => {
+            u64::from(buffer.align).clamp(1, WORD)
+        }
         _ => WIDEST_VIEW,
     }
 }

@@ -12,7 +12,8 @@ use crate::error::{Error, Limit, Result};
 use crate::ir::variable::{Array, Length, Storage};
 use crate::ir::{Function, Global, Module, Node, Op, Type, Value, Variable};
 
-const BYTES: Limit = Limit { what: "bytes of private, threadgroup and constant arrays", max: 16 << 20 };
+const BYTES: Limit =
+    Limit { what: "bytes of private, threadgroup and constant arrays", max: 16 << 20 };
 /// AIR's address spaces.
 const THREAD: u16 = 0;
 const THREADGROUP: u16 = 3;
@@ -40,9 +41,18 @@ pub struct Arrays {
 
 impl Arrays {
     /// Gives each global and private object a variable, and makes their nodes name it.
-    pub fn declare(function: &mut Function, module: &Module, variables: &mut Vec<Variable>) -> Result<Arrays> {
-        let mut declarer =
-            Declarer { module, arrays: Arrays::default(), globals: FxHashMap::default(), unlinked: Vec::new(), variables };
+    pub fn declare(
+        function: &mut Function,
+        module: &Module,
+        variables: &mut Vec<Variable>,
+    ) -> Result<Arrays> {
+        let mut declarer = Declarer {
+            module,
+            arrays: Arrays::default(),
+            globals: FxHashMap::default(),
+            unlinked: Vec::new(),
+            variables,
+        };
         declarer.name_samplers();
         let mut used = vec![false; function.nodes.count()];
         for block in &function.blocks {
@@ -59,7 +69,8 @@ impl Arrays {
                 }
                 _ => continue,
             };
-            *node = Node::new(Op::VARIABLE, node.ty, &[]).with_imm(root.number().unwrap_or_default() as u64);
+            *node = Node::new(Op::VARIABLE, node.ty, &[])
+                .with_imm(root.number().unwrap_or_default() as u64);
         }
         let nodes = &function.nodes;
         let is_object = |value: &Value| matches!(nodes[*value].op, Op::VARIABLE | Op::ALLOCA);
@@ -80,7 +91,12 @@ impl Arrays {
     }
 
     /// Completes the variable of each array that is accessed.
-    pub fn choose_elements(&mut self, accesses: &Accesses, variables: &mut [Variable], features: &Features) -> Result<()> {
+    pub fn choose_elements(
+        &mut self,
+        accesses: &Accesses,
+        variables: &mut [Variable],
+        features: &Features,
+    ) -> Result<()> {
         let mut by_root: FxHashMap<Root, Vec<&Access>> = FxHashMap::default();
         for access in &accesses.all {
             for &root in access.roots.iter().filter(|root| root.storage(variables).is_some()) {
@@ -89,21 +105,27 @@ impl Arrays {
         }
         for (number, variable) in variables.iter_mut().enumerate() {
             let root = Root::of(number as u32);
-            let (Variable::Array(array), Some(uses)) = (variable, by_root.get(&root)) else { continue };
+            let (Variable::Array(array), Some(uses)) = (variable, by_root.get(&root)) else {
+                continue;
+            };
             let cells = choose(uses, array.storage, features)?;
             array.element = cells.element;
             self.cells.insert(root, cells);
-            let Ok(position) = self.objects.binary_search_by_key(&root, |(root, _)| *root) else { continue };
+            let Ok(position) = self.objects.binary_search_by_key(&root, |(root, _)| *root) else {
+                continue;
+            };
             let object = &mut self.objects[position].1;
             if let Some(name) = object.shared.as_ref().filter(|_| accesses.is_written(root)) {
-                let message = format!("the global `{name}` is written, and has no buffer to live in");
+                let message =
+                    format!("the global `{name}` is written, and has no buffer to live in");
                 return Err(Error::unsupported("written-global", message));
             }
             let length = object.size.div_ceil(cells.size).max(1);
             array.length = Length::Fixed(length as u32);
             if let Some(mut bytes) = object.bytes.take() {
                 bytes.resize((length * cells.size) as usize, 0);
-                let bits = |cell: &[u8]| cell.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                let bits =
+                    |cell: &[u8]| cell.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
                 array.contents = bytes.chunks(cells.size as usize).map(bits).collect();
             }
         }
@@ -116,11 +138,16 @@ fn choose(uses: &[&Access], storage: Storage, features: &Features) -> Result<Cel
     let first = lanes().next().unwrap_or(Type::I32);
     let size = stored_size(first);
     let is_whole = |it: &&Access| (it.alignment.alignment() | it.size()).is_multiple_of(size);
-    let agree = size.is_power_of_two() && lanes().all(|ty| stored_size(ty) == size) && uses.iter().all(is_whole);
+    let agree = size.is_power_of_two()
+        && lanes().all(|ty| stored_size(ty) == size)
+        && uses.iter().all(is_whole);
     let is_op = |it: &&&Access| it.maker == Maker::Op;
     let integer = Type::int(8 * size as u16);
     let cells = match agree {
-        true if lanes().all(|ty| ty == first) && features.computes(first) && !uses.iter().any(|it| is_op(&it)) => {
+        true if lanes().all(|ty| ty == first)
+            && features.computes(first)
+            && !uses.iter().any(|it| is_op(&it)) =>
+        {
             Cells { element: first, size }
         }
         true if features.computes(integer) => Cells { element: integer, size },
@@ -128,10 +155,17 @@ fn choose(uses: &[&Access], storage: Storage, features: &Features) -> Result<Cel
         true if size < WORD && storage == Storage::Private => Cells { element: Type::I32, size },
         _ => Cells { element: Type::I32, size: WORD },
     };
-    match uses.iter().filter(is_op).find(|it| it.size() != cells.size || it.ty.bits() != cells.element.bits()) {
+    match uses
+        .iter()
+        .filter(is_op)
+        .find(|it| it.size() != cells.size || it.ty.bits() != cells.element.bits())
+    {
         None => Ok(cells),
         Some(access) => {
-            let message = format!("an atomic on {} shares an array with accesses of another width", access.ty);
+            let message = format!(
+                "an atomic on {} shares an array with accesses of another width",
+                access.ty
+            );
             Err(Error::unsupported("mixed-atomics", message))
         }
     }
@@ -160,7 +194,12 @@ impl Declarer<'_> {
         BYTES.check(usize::try_from(self.arrays.total_bytes).unwrap_or(usize::MAX))?;
         let root = Root::of(self.variables.len() as u32);
         let length = Length::Fixed(object.size.div_ceil(WORD).max(1) as u32);
-        self.variables.push(Variable::Array(Array { storage, element: Type::I32, length, contents: Vec::new() }));
+        self.variables.push(Variable::Array(Array {
+            storage,
+            element: Type::I32,
+            length,
+            contents: Vec::new(),
+        }));
         self.arrays.objects.push((root, object));
         Ok(root)
     }
@@ -191,7 +230,8 @@ impl Declarer<'_> {
                 let object = &mut self.arrays.objects[position].1;
                 let bytes = object.bytes.get_or_insert_default();
                 bytes.resize(object.size as usize, 0);
-                let bits = u64::from(target.0) << 32 | u64::from((pointer.offset as u32).wrapping_add(BIAS));
+                let bits = u64::from(target.0) << 32
+                    | u64::from((pointer.offset as u32).wrapping_add(BIAS));
                 let place = bytes.iter_mut().skip(pointer.at as usize);
                 place.zip(bits.to_le_bytes()).for_each(|(old, new)| *old = new);
                 object.pointers.push((pointer.at, target));

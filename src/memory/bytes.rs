@@ -29,7 +29,11 @@ impl Bytes {
         let ty = addressable(code.ty(value));
         let (value, size) = (code.bitcast(value, ty), size / u64::from(ty.lanes()));
         for lane in 0..ty.lanes() {
-            self.0.push(Chunk { at: at + u64::from(lane) * size, size, value: code.lane(value, lane) });
+            self.0.push(Chunk {
+                at: at + u64::from(lane) * size,
+                size,
+                value: code.lane(value, lane),
+            });
         }
     }
 
@@ -45,7 +49,8 @@ impl Bytes {
 
     fn scalar(&self, code: &mut Code, at: u64, ty: Type) -> Value {
         let size = stored_size(ty);
-        let is_it = |it: &&Chunk| it.at == at && it.size == size && code.ty(it.value).bits() == ty.bits();
+        let is_it =
+            |it: &&Chunk| it.at == at && it.size == size && code.ty(it.value).bits() == ty.bits();
         if let Some(chunk) = self.0.iter().find(is_it) {
             return code.bitcast(chunk.value, ty);
         }

@@ -81,7 +81,8 @@ impl<'a> Code<'a> {
     }
 
     fn evaluate(&self, op: Op, ty: Type, args: &[Value]) -> Option<u64> {
-        let constant = |&arg| Some(Constant { ty: self.ty(arg), lanes: [self.as_constant(arg)?; 4] });
+        let constant =
+            |&arg| Some(Constant { ty: self.ty(arg), lanes: [self.as_constant(arg)?; 4] });
         let args = args.iter().map(constant).collect::<Option<smallvec::SmallVec<[_; 4]>>>()?;
         let lanes = eval::core(op, ty, &args)?.lanes;
         lanes.iter().take(ty.lanes() as usize).all(|&lane| lane == lanes[0]).then_some(lanes[0])
@@ -102,7 +103,9 @@ impl<'a> Code<'a> {
             Op::SELECT if is_first(1) || args[1] == args[2] => Some(args[1]),
             Op::SELECT if is_first(0) => Some(args[2]),
             Op::BITCAST | Op::ZEXT | Op::SEXT | Op::TRUNC if first.ty == ty => Some(args[0]),
-            Op::BITCAST if first.op == op => first.args.first().copied().filter(|&x| self.ty(x) == ty),
+            Op::BITCAST if first.op == op => {
+                first.args.first().copied().filter(|&x| self.ty(x) == ty)
+            }
             Op::TRUNC if matches!(first.op, Op::ZEXT | Op::SEXT) => {
                 first.args.first().copied().filter(|&x| self.ty(x) == ty)
             }
@@ -174,7 +177,8 @@ impl<'a> Code<'a> {
     /// Ends the current block in a branch, whose arms the caller writes one by one.
     pub fn fork(&mut self, arms: usize, exit: impl FnOnce(Vec<Edge>) -> Exit) -> Fork {
         let starts: Vec<BlockId> = (0..arms).map(|_| self.function.add_block()).collect();
-        self.function[self.block].exit = exit(starts.iter().map(|&to| Edge::new(to, &[])).collect());
+        self.function[self.block].exit =
+            exit(starts.iter().map(|&to| Edge::new(to, &[])).collect());
         self.block = starts[0];
         Fork { starts, done: 0, join: self.function.add_block() }
     }

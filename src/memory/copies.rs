@@ -13,7 +13,11 @@ const UNROLLED_BYTES: u64 = 128;
 pub type Copied = FxHashSet<Value>;
 
 /// Rewrites the function, so that only `LOAD` and `STORE` move bytes.
-pub fn expand(function: &mut Function, variables: &[Variable], setting: &Setting) -> Result<Copied> {
+pub fn expand(
+    function: &mut Function,
+    variables: &[Variable],
+    setting: &Setting,
+) -> Result<Copied> {
     let has_handles = |it: &Variable| matches!(it, Variable::Buffer(it) if !it.members.is_empty());
     let whole_handles = variables.iter().any(has_handles);
     let mut writer =
@@ -164,14 +168,19 @@ impl Writer<'_> {
             value = self.add(Op::ZEXT, lane, &[byte]);
             value = self.add(Op::MUL, lane, &[value, factor]);
         }
-        if ty.is_vector() { self.add(Op::BUILD, ty, &[value; 4][..ty.lanes() as usize]) } else { value }
+        if ty.is_vector() {
+            self.add(Op::BUILD, ty, &[value; 4][..ty.lanes() as usize])
+        } else {
+            value
+        }
     }
 
     /// Loads from the source of `node`, or stores to its destination. Lanes are aligned to their size.
     fn access(&mut self, node: &Node, op: Op, ty: Type, offset: Value, stored: &[Value]) -> Value {
         let base = node.args[usize::from(op == Op::LOAD)];
         let pointer = self.add(Op::PTR_ADD, self.function[base].ty, &[base, offset]);
-        let mut access = Node { flags: node.flags, origin: node.origin, ..Node::new(op, ty, &[pointer]) };
+        let mut access =
+            Node { flags: node.flags, origin: node.origin, ..Node::new(op, ty, &[pointer]) };
         access.args.extend_from_slice(stored);
         let value = self.function.append(self.block, access);
         self.copied.insert(value);

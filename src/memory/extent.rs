@@ -44,7 +44,11 @@ impl Bound {
 
     fn multiply(self, other: Bound) -> Option<Bound> {
         let (varying, fixed) = if other.per.is_none() { (self, other) } else { (other, self) };
-        let product = Bound { base: varying.base * fixed.base, stride: varying.stride * fixed.base, ..varying };
+        let product = Bound {
+            base: varying.base * fixed.base,
+            stride: varying.stride * fixed.base,
+            ..varying
+        };
         product.checked().filter(|_| fixed.per.is_none())
     }
 
@@ -143,11 +147,15 @@ impl Bounds {
 /// The bound of a parameter that counts up from a constant to a constant.
 fn counter(function: &Function, graph: &Graph, param: Value) -> Option<Bound> {
     let constant = |value| function.nodes.as_constant(value).filter(|&it| it < TOO_LARGE);
-    let &[Incoming { value: first, .. }, Incoming { value: next, from, edge }] = graph.incoming(param) else {
+    let &[Incoming { value: first, .. }, Incoming { value: next, from, edge }] =
+        graph.incoming(param)
+    else {
         return None;
     };
     let Exit::Branch { condition, .. } = function[from].exit else { return None };
-    let (&[counted, step], &[tested, limit]) = (&function[next].args[..], &function[condition].args[..]) else {
+    let (&[counted, step], &[tested, limit]) =
+        (&function[next].args[..], &function[condition].args[..])
+    else {
         return None;
     };
     let (first, step, limit) = (constant(first)?, constant(step)?, constant(limit)?);

@@ -60,8 +60,16 @@ pub fn run(
     let accesses = access::Accesses::find(code.function, &graph.order, known, &copied, &setting)?;
     arrays.choose_elements(&accesses, variables, &setting.features)?;
 
-    let mut lowering =
-        transfer::Lowering { code, pointers: &pointers, roots: &roots, accesses: &accesses, arrays: &arrays, variables, setting: &setting, views: Default::default() };
+    let mut lowering = transfer::Lowering {
+        code,
+        pointers: &pointers,
+        roots: &roots,
+        accesses: &accesses,
+        arrays: &arrays,
+        variables,
+        setting: &setting,
+        views: Default::default(),
+    };
     for &block in &graph.order {
         cx.proceed()?;
         lowering.rewrite(block)?;

@@ -187,7 +187,9 @@ impl<'a> Steps<'a> {
         let offset = match exact {
             true => offset,
             false if offset.count.is_none() => return None,
-            false => Offset { constant: (offset.constant as i32).into(), ..offset.in_unit(code, 0) },
+            false => {
+                Offset { constant: (offset.constant as i32).into(), ..offset.in_unit(code, 0) }
+            }
         };
         let gains = node.ty != how.ty || offset.shift != 0 || offset.constant != 0;
         gains.then_some(offset)

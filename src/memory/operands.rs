@@ -7,7 +7,8 @@ use super::view::Piece;
 use crate::error::{Error, Limit, Result};
 use crate::ir::{Effect, Node, Op, Type, Value, Variable};
 
-const CHOICES: Limit = Limit { what: "combinations of textures and samplers in one operation", max: 4096 };
+const CHOICES: Limit =
+    Limit { what: "combinations of textures and samplers in one operation", max: 4096 };
 
 /// A pointer operand, and the handles that it can be.
 struct Choice {
@@ -25,16 +26,17 @@ impl<'a> Lowering<'a, '_> {
         let position = position.ok_or_else(|| self.no_place(node.op))?;
         let results: &[Type] = if node.ty == Type::VOID { &[] } else { &[node.ty] };
         let piece = Piece { at: 0, size: access.size(), view: access.ty, partial: false };
-        let values = self.reach(access, self.pointer(access.pointer)?, results, |this, place| {
-            // An array that atomics touch holds integers, and so does a buffer with one view.
-            let piece = Piece { view: Type::int(8 * piece.size as u16), ..piece };
-            let Some(args) = this.locate(place, &piece) else {
-                return results.iter().map(|&ty| this.code.constant(ty, 0)).collect();
-            };
-            let mut node = node.clone();
-            node.args[position..position + 3].copy_from_slice(&args);
-            vec![this.append(place, node); results.len()]
-        })?;
+        let values =
+            self.reach(access, self.pointer(access.pointer)?, results, |this, place| {
+                // An array that atomics touch holds integers, and so does a buffer with one view.
+                let piece = Piece { view: Type::int(8 * piece.size as u16), ..piece };
+                let Some(args) = this.locate(place, &piece) else {
+                    return results.iter().map(|&ty| this.code.constant(ty, 0)).collect();
+                };
+                let mut node = node.clone();
+                node.args[position..position + 3].copy_from_slice(&args);
+                vec![this.append(place, node); results.len()]
+            })?;
         values.into_iter().for_each(|value| self.code.replace(access.value, value));
         Ok(())
     }
@@ -42,8 +44,11 @@ impl<'a> Lowering<'a, '_> {
     fn no_place(&self, op: Op) -> Error {
         let name = self.setting.cx.rules.op_name(op);
         let help = "declare the op `loads` or `stores`, with the operands `index?: int, guard?: bool` after its pointer";
-        Error::unsupported("not-a-handle", format!("`{name}` is given a pointer to memory where it takes a texture or a sampler"))
-            .with_help(help)
+        Error::unsupported(
+            "not-a-handle",
+            format!("`{name}` is given a pointer to memory where it takes a texture or a sampler"),
+        )
+        .with_help(help)
     }
 
     /// Any instruction that touches no memory. What only computed a pointer is left out.
@@ -54,7 +59,10 @@ impl<'a> Lowering<'a, '_> {
         let node = &self.code.function[value];
         let mut choices = Vec::new();
         for (position, arg) in node.args.iter().enumerate() {
-            if self.code.ty(*arg).is_pointer() && self.pointers.contains_key(arg) && node.op != Op::REFUSE {
+            if self.code.ty(*arg).is_pointer()
+                && self.pointers.contains_key(arg)
+                && node.op != Op::REFUSE
+            {
                 choices.push(Choice { position, roots: self.handles(node.op, *arg)? });
             }
         }
@@ -65,7 +73,8 @@ impl<'a> Lowering<'a, '_> {
             self.code.function[self.code.block].body.push(value);
             return Ok(());
         }
-        let combinations = choices.iter().fold(1usize, |count, it| count.saturating_mul(it.roots.len()));
+        let combinations =
+            choices.iter().fold(1usize, |count, it| count.saturating_mul(it.roots.len()));
         CHOICES.check(combinations)?;
         if combinations > 1 && node.ty.is_pointer() {
             let name = self.setting.cx.rules.op_name(node.op);
@@ -95,7 +104,7 @@ impl<'a> Lowering<'a, '_> {
             return Ok(vec![self.code.effect(node); gives.into()]);
         };
         let pointer = self.pointer(node.args[*position])?;
-        let mut arm = |this: &mut Self, root: Root| {
+        let arm = |this: &mut Self, root: Root| {
             let mut node = node.clone();
             node.args[*position] = this.handle(root, pointer.offset);
             this.choose(node, rest)

@@ -45,7 +45,12 @@ pub struct Known<'a> {
 pub type Pointers = FxHashMap<Value, Pointer>;
 
 /// Leaves pointers only as the addresses of loads and stores, and as operands of rules' ops.
-pub fn resolve(code: &mut Code, graph: &Graph, known: Known, setting: &Setting) -> Result<Pointers> {
+pub fn resolve(
+    code: &mut Code,
+    graph: &Graph,
+    known: Known,
+    setting: &Setting,
+) -> Result<Pointers> {
     let is_pointer = |value: &Value| code.ty(*value).is_pointer();
     let pointers: Vec<Value> = graph.values.iter().copied().filter(is_pointer).collect();
     let mixes = |&pointer: &Value| {
@@ -126,7 +131,8 @@ impl Resolver<'_, '_> {
                 return Ok(false);
             }
             let width = self.width(value);
-            let unit_of = |units: &FxHashMap<_, _>, value| units.get(&value).copied().unwrap_or(MAX_UNIT);
+            let unit_of =
+                |units: &FxHashMap<_, _>, value| units.get(&value).copied().unwrap_or(MAX_UNIT);
             let unit = match node.op {
                 Op::CONST | Op::UNDEF => MAX_UNIT,
                 Op::VARIABLE => self.start(Root::of(node.imm as u32), width).unit(),
@@ -161,7 +167,8 @@ impl Resolver<'_, '_> {
 
     fn visit(&mut self, value: Value) -> Result<()> {
         let node = &self.code.function[value];
-        let is_pointer = |position| node.args.get(position).is_some_and(|&arg| self.code.ty(arg).is_pointer());
+        let is_pointer =
+            |position| node.args.get(position).is_some_and(|&arg| self.code.ty(arg).is_pointer());
         if !(node.ty.is_pointer() || is_pointer(0) || node.op == self.setting.ops.index) {
             return Ok(());
         }
@@ -187,7 +194,9 @@ impl Resolver<'_, '_> {
                 let bits = self.encode(node.args[0], Type::I64)?;
                 self.code.resize(bits, node.ty, Op::ZEXT)
             }
-            op if (Op::EQ..=Op::SLE).contains(&op) => self.compare(op, node.args[0], node.args[1])?,
+            op if (Op::EQ..=Op::SLE).contains(&op) => {
+                self.compare(op, node.args[0], node.args[1])?
+            }
             op if op == self.setting.ops.index => node.args[0],
             op if op == self.setting.ops.space => self.space(node.args[0])?,
             _ => return Ok(()),
@@ -257,18 +266,20 @@ impl Resolver<'_, '_> {
         let starts_at_zero = |root: &Root| {
             root.buffer(self.known.variables).is_none_or(|it| it.passed == Passed::Descriptor)
         };
-        let offset = if residue.modulus == 0 && self.known.roots.of(value).iter().all(starts_at_zero) {
-            Offset::constant(residue.value)
-        } else {
-            let width = self.width(value);
-            Offset::counted(choose(self.code, width, Part::Count), self.unit(value))
-        };
+        let offset =
+            if residue.modulus == 0 && self.known.roots.of(value).iter().all(starts_at_zero) {
+                Offset::constant(residue.value)
+            } else {
+                let width = self.width(value);
+                Offset::counted(choose(self.code, width, Part::Count), self.unit(value))
+            };
         Ok(Pointer { tag, offset })
     }
 
     /// The new parameters that stand for a pointer parameter.
     fn parts(&self, param: Value) -> Option<impl Iterator<Item = (Part, Value)> + use<>> {
-        let pointer = self.pointers.get(&param).filter(|_| self.code.function[param].op == Op::PARAM)?;
+        let pointer =
+            self.pointers.get(&param).filter(|_| self.code.function[param].op == Op::PARAM)?;
         let tag = Some(pointer.tag).filter(|&tag| self.code.as_constant(tag).is_none());
         let parts = [(Part::Tag, tag), (Part::Count, pointer.offset.count)];
         Some(parts.into_iter().filter_map(|(part, value)| Some((part, value?))))
@@ -280,7 +291,8 @@ impl Resolver<'_, '_> {
             let mut args = Args::with_capacity(edge.args.len());
             for (position, &arg) in edge.args.iter().enumerate() {
                 let param = self.code.function[edge.to].params[position];
-                let (Some(parts), Some(&pointer)) = (self.parts(param), self.pointers.get(&arg)) else {
+                let (Some(parts), Some(&pointer)) = (self.parts(param), self.pointers.get(&arg))
+                else {
                     args.push(arg);
                     continue;
                 };
@@ -355,7 +367,9 @@ impl Resolver<'_, '_> {
         }
         let offset = match self.code.as_constant(element) {
             Some(element) => Offset::constant(element as i64),
-            None if self.all_wide => Offset::counted(self.code.resize(element, Type::I64, Op::ZEXT), 0),
+            None if self.all_wide => {
+                Offset::counted(self.code.resize(element, Type::I64, Op::ZEXT), 0)
+            }
             None => Offset::counted(element, 0),
         };
         Ok(Some(Pointer { tag, offset }))

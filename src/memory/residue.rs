@@ -168,7 +168,8 @@ impl Residues {
             },
             Op::AND => {
                 let (a, b) = (arg(0)?, arg(1)?);
-                let (both, zeros) = (bitwise(a, b, a.value & b.value), a.alignment().max(b.alignment()));
+                let (both, zeros) =
+                    (bitwise(a, b, a.value & b.value), a.alignment().max(b.alignment()));
                 if zeros > both.modulus { Residue::new(zeros, 0) } else { both }
             }
             Op::OR => bitwise(arg(0)?, arg(1)?, arg(0)?.value | arg(1)?.value),

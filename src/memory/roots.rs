@@ -61,7 +61,8 @@ impl Root {
 
     /// Whether it is a texture, a sampler or a stage variable.
     pub fn is_handle(self, variables: &[Variable]) -> bool {
-        self.variable(variables).is_some_and(|it| !matches!(it, Variable::Array(_) | Variable::Buffer(_)))
+        self.variable(variables)
+            .is_some_and(|it| !matches!(it, Variable::Array(_) | Variable::Buffer(_)))
     }
 
     /// Whether it is an argument buffer that another one points to.
@@ -199,7 +200,11 @@ impl Tracer<'_> {
     }
 
     fn roots(&self, value: Value) -> &[Root] {
-        if self.is_traced(self.facts.function[value].ty) { &self.table[value.index()] } else { &[Root::ADDRESS] }
+        if self.is_traced(self.facts.function[value].ty) {
+            &self.table[value.index()]
+        } else {
+            &[Root::ADDRESS]
+        }
     }
 
     fn update(&mut self, value: Value) -> Result<bool> {
@@ -231,7 +236,8 @@ impl Tracer<'_> {
     fn compute(&mut self, value: Value, node: &Node) -> Result<Roots> {
         let function = self.facts.function;
         let first = |count| node.args.iter().copied().take(count);
-        let is_plain = |arg: Value| self.roots(arg).first().is_some_and(|&root| root <= Root::ADDRESS);
+        let is_plain =
+            |arg: Value| self.roots(arg).first().is_some_and(|&root| root <= Root::ADDRESS);
         let is_small = |arg| function.nodes.as_constant(arg).is_some_and(|mask| mask < 1 << 16);
         Ok(match node.op {
             Op::VARIABLE => smallvec![Root::of(node.imm as u32)],
@@ -245,8 +251,19 @@ impl Tracer<'_> {
             _ if node.ty.is_pointer() => smallvec![Root::OPAQUE],
             Op::AND if is_small(node.args[1]) => smallvec![Root::ADDRESS],
             // The difference of two pointers is a plain number.
-            Op::SUB if !is_plain(node.args[1]) => smallvec![Root::ADDRESS; self.roots(node.args[1]).len().min(1)],
-            Op::ADD | Op::SUB | Op::AND | Op::OR | Op::XOR | Op::SHL | Op::LSHR | Op::ASHR | Op::MUL | Op::UDIV => {
+            Op::SUB if !is_plain(node.args[1]) => {
+                smallvec![Root::ADDRESS; self.roots(node.args[1]).len().min(1)]
+            }
+            Op::ADD
+            | Op::SUB
+            | Op::AND
+            | Op::OR
+            | Op::XOR
+            | Op::SHL
+            | Op::LSHR
+            | Op::ASHR
+            | Op::MUL
+            | Op::UDIV => {
                 let mut roots = self.union(first(2));
                 roots.retain(|root| *root > Root::ADDRESS);
                 roots.extend(first(2).all(is_plain).then_some(Root::ADDRESS));
@@ -275,7 +292,9 @@ impl Tracer<'_> {
                     false => None,
                 };
                 // The handles behind an array of pointers would need its index too.
-                let traceable = |(it, _): &(&Member, _)| it.steps.is_empty() || Root::of(it.variable).is_handle(variables);
+                let traceable = |(it, _): &(&Member, _)| {
+                    it.steps.is_empty() || Root::of(it.variable).is_handle(variables)
+                };
                 let loaded = member.filter(traceable).map(|(it, _)| Root::of(it.variable));
                 insert_all(&mut roots, [loaded.unwrap_or(Root::ADDRESS)]);
             }
@@ -305,7 +324,8 @@ impl Tracer<'_> {
             if !self.is_traced(function[value].ty) {
                 continue;
             }
-            let (stored, size) = (self.table[value.index()].clone(), stored_size(function[value].ty));
+            let (stored, size) =
+                (self.table[value.index()].clone(), stored_size(function[value].ty));
             for array in self.table[pointer.index()].clone() {
                 if array.storage(variables).is_some() {
                     grew |= self.record(array, residues.of(pointer), size, &stored);
@@ -328,8 +348,10 @@ impl Tracer<'_> {
         match self.roots(value).iter().find(|root| root.origin(variables) > Root::ADDRESS) {
             None => Ok(()),
             Some(root) if root.buffer(variables).is_some() => {
-                let message = "a pointer into a buffer that is bound as a descriptor is stored to a buffer";
-                Err(Error::unsupported("pointer-escapes", message).with_help("use `--buffers address`"))
+                let message =
+                    "a pointer into a buffer that is bound as a descriptor is stored to a buffer";
+                Err(Error::unsupported("pointer-escapes", message)
+                    .with_help("use `--buffers address`"))
             }
             Some(_) => {
                 let message = "a texture, a sampler or a pointer to the shader's own memory is stored to a buffer";

@@ -95,7 +95,8 @@ impl<'a> Run<'a> {
         self.members.sort_by_key(|member| member.at);
         let (mut start, mut end) = (None, 0);
         for member in self.members {
-            let continues = |start: i64| member.at <= end && member.end().saturating_sub(start) <= RUN_BYTES;
+            let continues =
+                |start: i64| member.at <= end && member.end().saturating_sub(start) <= RUN_BYTES;
             match runs.last_mut().filter(|_| start.is_some_and(continues)) {
                 Some(run) => {
                     run.members.push(member);
@@ -118,10 +119,12 @@ impl<'a> Lowering<'a, '_> {
         let (mut open, mut runs) = (Vec::<Run>::new(), Vec::new());
         let mut close = |open: &mut Vec<Run<'a>>, ends: &mut dyn FnMut(usize, &Run) -> bool| {
             let mut position = 0..;
-            let closed = open.extract_if(.., |group| position.next().is_some_and(|it| ends(it, group)));
+            let closed =
+                open.extract_if(.., |group| position.next().is_some_and(|it| ends(it, group)));
             closed.for_each(|group| group.split_into(&mut runs));
         };
-        let can_change = |group: &Run| !group.access().roots.iter().all(|&it| self.accesses.is_constant(it));
+        let can_change =
+            |group: &Run| !group.access().roots.iter().all(|&it| self.accesses.is_constant(it));
         for (position, &value) in body.iter().enumerate() {
             let Some(access) = self.accesses.of(value).filter(|it| it.maker != Maker::Op) else {
                 let info = self.setting.cx.rules.op(self.code.function[value].op);
@@ -131,7 +134,8 @@ impl<'a> Lowering<'a, '_> {
                 continue;
             };
             let pointer = self.pointer(access.pointer)?;
-            let (member, merges) = (Member { access, at: pointer.offset.constant, position }, self.merges(access));
+            let (member, merges) =
+                (Member { access, at: pointer.offset.constant, position }, self.merges(access));
             let home = open.iter().position(|group| merges && group.accepts(access, pointer));
             let crowded = open.len() >= OPEN_GROUPS;
             if let Some(home) = home {
@@ -140,7 +144,8 @@ impl<'a> Lowering<'a, '_> {
             close(&mut open, &mut |index, group| {
                 let conflicts = (group.stores() || access.direction.writes())
                     && self.accesses.may_overlap(group.access(), access);
-                Some(index) != home && (conflicts || access.volatile && can_change(group) || crowded && index == 0)
+                Some(index) != home
+                    && (conflicts || access.volatile && can_change(group) || crowded && index == 0)
             });
             if home.is_none() {
                 let last = open.len();
@@ -155,7 +160,8 @@ impl<'a> Lowering<'a, '_> {
 
     /// A guard judges each access by itself, and a private array has no wider view.
     fn merges(&self, access: &Access) -> bool {
-        let is_private = access.roots.iter().any(|it| it.storage(self.variables) == Some(Storage::Private));
+        let is_private =
+            access.roots.iter().any(|it| it.storage(self.variables) == Some(Storage::Private));
         !(self.setting.guard || access.volatile || is_private)
     }
 }

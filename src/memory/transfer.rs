@@ -79,7 +79,10 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub(super) fn pointer(&self, value: Value) -> Result<Pointer> {
-        self.pointers.get(&value).copied().ok_or_else(|| Error::internal("a pointer was not resolved"))
+        self.pointers
+            .get(&value)
+            .copied()
+            .ok_or_else(|| Error::internal("a pointer was not resolved"))
     }
 
     /// Runs `arm` for the root that `tag` names, and gives its results.
@@ -93,7 +96,8 @@ impl<'a> Lowering<'a, '_> {
             &[only] => return arm(self, only),
             _ => roots[..roots.len() - 1].iter().map(|root| root.0.into()).collect(),
         };
-        let mut fork = self.code.fork(roots.len(), |edges| Exit::Switch { selector: tag, cases, edges });
+        let mut fork =
+            self.code.fork(roots.len(), |edges| Exit::Switch { selector: tag, cases, edges });
         for &root in roots {
             let results = arm(self, root)?;
             self.code.end_arm(&mut fork, &results);
@@ -179,7 +183,10 @@ impl<'a> Lowering<'a, '_> {
         let index = offset.index(&mut self.code, unit, Type::I32);
         let low = self.code.with(Op::AND, index, (alignment >> unit) - 1);
         let condition = self.code.test(Op::EQ, low, 0);
-        self.code.fork(2, |edges| Exit::Branch { condition, edges: [edges[0].clone(), edges[1].clone()] })
+        self.code.fork(2, |edges| Exit::Branch {
+            condition,
+            edges: [edges[0].clone(), edges[1].clone()],
+        })
     }
 
     fn read(&mut self, place: Place, range: Range) -> Bytes {
@@ -220,7 +227,9 @@ impl<'a> Lowering<'a, '_> {
         let is_constant = place.access.roots.iter().all(|&root| self.accesses.is_constant(root));
         let op = if is_constant { self.setting.ops.load_constant } else { self.setting.ops.load };
         let mut read = |piece: &Piece| {
-            let Some(args) = self.locate(place, piece) else { return self.code.constant(piece.view, 0) };
+            let Some(args) = self.locate(place, piece) else {
+                return self.code.constant(piece.view, 0);
+            };
             let value = self.append(place, Node::new(op, piece.view, &args));
             match piece.partial {
                 true => {
@@ -289,7 +298,9 @@ impl<'a> Lowering<'a, '_> {
                 (index, self.within(place, offset, piece))
             }
         };
-        for &root in place.access.roots.iter().filter(|it| it.origin(self.variables) == place.origin) {
+        for &root in
+            place.access.roots.iter().filter(|it| it.origin(self.variables) == place.origin)
+        {
             let views = self.views.entry(root).or_default();
             views.widest = views.widest.max(piece.stride());
             views.rounds_to_words |= piece.partial;
@@ -319,14 +330,16 @@ impl<'a> Lowering<'a, '_> {
             return self.code.constant(Type::BOOL, is_possible.into());
         }
         let root = leaf(&mut self.code, place.origin, self.variables);
-        let args = [root, offset.index(&mut self.code, shift, width), self.code.constant(piece.view, 0)];
+        let args =
+            [root, offset.index(&mut self.code, shift, width), self.code.constant(piece.view, 0)];
         self.code.float(Node::new(self.setting.ops.within, Type::BOOL, &args))
     }
 
     /// Whether some bytes at a device address lie in a buffer that the pointer can come from.
     fn covers(&mut self, place: Place, address: Value, size: u64) -> Value {
         let mut covered = self.code.constant(Type::BOOL, (!self.setting.guard).into());
-        let is_address = |it: &&Root| self.setting.guard && it.origin(self.variables) == Root::ADDRESS;
+        let is_address =
+            |it: &&Root| self.setting.guard && it.origin(self.variables) == Root::ADDRESS;
         for &root in place.access.roots.iter().filter(is_address) {
             let named = if root.is_nested(self.variables) { Root::ADDRESS } else { root };
             let buffer = leaf(&mut self.code, named, self.variables);

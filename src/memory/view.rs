@@ -68,7 +68,8 @@ impl Features {
         let integer = Type::int(8 * size.min(WORD) as u16);
         [lane, integer].into_iter().find_map(|element| {
             let lanes = size / stored_size(element);
-            (self.views(element) && (1..=4).contains(&lanes)).then(|| element.with_lanes(lanes as u32))
+            (self.views(element) && (1..=4).contains(&lanes))
+                .then(|| element.with_lanes(lanes as u32))
         })
     }
 }
