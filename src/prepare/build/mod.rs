@@ -1,0 +1,141 @@
+//! Appends instructions to the function being written, in the simplest form that they have.
+
+mod address;
+mod bits;
+mod fold;
+mod split;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::Constants;
+use super::limits::Work;
+use crate::context::Context;
+use crate::ir::eval::Constant;
+use crate::ir::{BlockId, Function, Global, Node, Op, Type, Types, Value};
+use crate::rewrite::Folder;
+pub use address::narrow_alignment;
+pub use bits::Piece;
+pub use fold::evaluate;
+pub use split::{is_split, is_wide};
+
+/// The function being written, and what is needed to fold its instructions.
+pub struct Builder<'a, 'c> {
+    pub cx: Context<'c>,
+    pub types: &'a mut Types,
+    pub work: &'a mut Work,
+    pub out: Function,
+    /// Where instructions go.
+    pub block: BlockId,
+    /// The origin of the instruction being copied, for those that are made in its place.
+    pub origin: u32,
+    globals: &'a [Global],
+    constants: &'a Constants,
+    folder: &'a mut Folder<'c>,
+    leaves: FxHashMap<(Op, Type, u64), Value>,
+    allocas: Vec<Value>,
+    layouts: FxHashMap<Type, Rc<split::Layout>>,
+}
+
+impl<'a, 'c> Builder<'a, 'c> {
+    pub fn new(
+        cx: Context<'c>,
+        types: &'a mut Types,
+        globals: &'a [Global],
+        constants: &'a Constants,
+        folder: &'a mut Folder<'c>,
+        work: &'a mut Work,
+    ) -> Self {
+        Builder {
+            cx,
+            types,
+            work,
+            out: Function::new("", Vec::new(), Type::VOID),
+            block: Function::ENTRY,
+            origin: 0,
+            globals,
+            constants,
+            folder,
+            leaves: FxHashMap::default(),
+            allocas: Vec::new(),
+            layouts: FxHashMap::default(),
+        }
+    }
+
+    /// Starts the copy of a function.
+    pub fn start(&mut self, source: &Function) {
+        self.out.name.clone_from(&source.name);
+        self.out.nodes.0.reserve(source.nodes.count());
+        self.block = self.out.add_block();
+    }
+
+    /// Takes the function that was written.
+    pub fn finish(&mut self) -> Function {
+        self.out[Function::ENTRY].body.splice(..0, self.allocas.drain(..));
+        self.leaves.clear();
+        std::mem::replace(&mut self.out, Function::new("", Vec::new(), Type::VOID))
+    }
+
+    /// Adds an instruction whose operands and result are not [split](is_split).
+    pub fn add(&mut self, node: Node) -> Value {
+        self.fold(&node).unwrap_or_else(|| self.append(node))
+    }
+
+    /// [`Builder::add`] for an op with no flags and no immediate.
+    pub fn op(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.add(Node::new(op, ty, args))
+    }
+
+    fn append(&mut self, node: Node) -> Value {
+        self.out.append(self.block, Node { origin: self.origin, ..node })
+    }
+
+    /// The copy of a leaf. Equal leaves are one value, and what is undefined is zero.
+    pub fn leaf(&mut self, node: &Node) -> Value {
+        let (op, imm) = if node.op == Op::UNDEF { (Op::CONST, 0) } else { (node.op, node.imm) };
+        if is_split(node.ty) {
+            let count = if imm == 0 { 0 } else { node.ty.lanes() as usize };
+            let lanes = (0..count).map(|_| self.int(node.ty.element(), imm)).collect();
+            return self.whole(node.ty, lanes);
+        }
+        let nodes = &mut self.out.nodes;
+        let new = || nodes.add(Node::new(op, node.ty, &[]).with_imm(imm));
+        *self.leaves.entry((op, node.ty, imm)).or_insert_with(new)
+    }
+
+    /// The constant with these bits in each lane.
+    pub fn int(&mut self, ty: Type, bits: u64) -> Value {
+        self.leaf(&Node::constant(ty, bits))
+    }
+
+    pub fn zero(&mut self, ty: Type) -> Value {
+        self.int(ty, 0)
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.out[value].ty
+    }
+
+    /// The bits of a constant scalar or splat.
+    pub fn bits(&self, value: Value) -> Option<u64> {
+        self.out.nodes.as_constant(value).filter(|_| self.ty(value).bits() <= 64)
+    }
+
+    fn known(&self, value: Value) -> Option<Constant> {
+        let node = &self.out[value];
+        match node.op {
+            Op::CONST => self.bits(value).map(|bits| Constant::splat(node.ty, bits)),
+            Op::BUILD => Constant::collect(node.ty, node.args.iter().map(|&arg| self.bits(arg))),
+            _ => None,
+        }
+    }
+
+    fn constant(&mut self, constant: Constant) -> Value {
+        if let Some(bits) = constant.as_splat() {
+            return self.int(constant.ty, bits);
+        }
+        let args = constant.bits().map(|bits| self.int(constant.ty.element(), bits)).collect();
+        self.append(Node { args, ..Node::new(Op::BUILD, constant.ty, &[]) })
+    }
+}

@@ -1,0 +1,134 @@
+//! The variables of a walk: what can have different values on different edges into a block, though it
+//! is not a parameter there.
+//!
+//! There are two kinds. A slot of promoted memory changes at each store. A value that is defined in a
+//! loop has a copy for each unrolled trip, and any trip may be the one that leaves.
+
+use super::Unrollable;
+use super::nest::{Nest, Place, Step};
+use crate::error::Result;
+use crate::ir::{BlockId, Function, Value};
+use crate::prepare::limits::Work;
+
+/// A variable that is live on entry to a block.
+#[derive(Clone, Copy, Debug)]
+pub struct Carried {
+    pub variable: Value,
+    /// Whether an edge that leads back to the block may bring another value.
+    pub varies: bool,
+}
+
+/// A read or a write of a slot. Those of one block are listed in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Touch {
+    pub block: BlockId,
+    pub writes: bool,
+}
+
+/// Finds where each variable is live by walking back from its uses, so the cost is that of the result.
+pub struct Liveness<'a> {
+    nest: &'a Nest,
+    work: &'a mut Work,
+    carried: Vec<Vec<Carried>>,
+    /// For each block and each loop, the last variable that it was found to write.
+    block_writes: Vec<Option<Value>>,
+    loop_writes: Vec<Option<Value>>,
+    todo: Vec<BlockId>,
+}
+
+impl<'a> Liveness<'a> {
+    pub fn new(nest: &'a Nest, work: &'a mut Work) -> Self {
+        let blocks = nest.position.len();
+        Liveness {
+            nest,
+            work,
+            carried: vec![Vec::new(); blocks],
+            block_writes: vec![None; blocks],
+            loop_writes: vec![None; nest.loops.len()],
+            todo: Vec::new(),
+        }
+    }
+
+    pub fn finish(self) -> Vec<Vec<Carried>> {
+        self.carried
+    }
+
+    pub fn add_slot(&mut self, slot: Value, touches: &[Touch]) -> Result<()> {
+        for &Touch { block, writes } in touches {
+            if writes {
+                self.block_writes[block.index()] = Some(slot);
+                let mut around = self.nest.loop_of[block.index()];
+                while let Some(id) = around.filter(|&id| self.loop_writes[id] != Some(slot)) {
+                    self.work.spend(1)?;
+                    self.loop_writes[id] = Some(slot);
+                    around = self.nest.loops[id].parent;
+                }
+            } else if self.block_writes[block.index()] != Some(slot) {
+                self.todo.push(block);
+            }
+        }
+        self.spread(slot, |this, block| this.block_writes[block.index()] == Some(slot))
+    }
+
+    /// Adds the values that are used after a loop that may be unrolled and has several exits. A loop
+    /// with one exit leaves on its last trip, whose copies the walk still has.
+    pub fn add_escaping(
+        &mut self,
+        function: &Function,
+        places: &[Place],
+        unrollable: &[Option<Unrollable>],
+    ) -> Result<()> {
+        let nest = self.nest;
+        let mut leaky = vec![None; nest.loops.len()];
+        for (id, each) in nest.loops.iter().enumerate().rev() {
+            let leaks = |found: &Unrollable| found.exits > 1 && !found.counters.is_empty();
+            let around = each.parent.and_then(|parent| leaky[parent]);
+            leaky[id] = if unrollable[id].as_ref().is_some_and(leaks) { Some(id) } else { around };
+        }
+        if leaky.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        let home = |value: Value| match *nest.steps.get(places[value.index()].step as usize)? {
+            Step::Block(block) => Some(&nest.loops[leaky[nest.loop_of[block.index()]?]?].span),
+            Step::Repeat(_) => None,
+        };
+        let mut escapes = Vec::new();
+        for id in nest.all_blocks() {
+            let block = &function[id];
+            let operands = block.body.iter().flat_map(|&value| &function[value].args);
+            let passed = block.exit.edges().iter().flat_map(|edge| &edge.args);
+            for used in operands.chain(passed).copied().chain(block.exit.operand()) {
+                let left = home(used).filter(|span| !span.contains(&nest.position[id.index()]));
+                escapes.extend(left.map(|span| (used, id, span)));
+            }
+        }
+        escapes.sort_by_key(|&(value, ..)| value);
+        for uses in escapes.chunk_by(|a, b| a.0 == b.0) {
+            let (value, _, span) = uses[0];
+            self.todo.extend(uses.iter().map(|&(_, block, _)| block));
+            self.spread(value, |_, block| span.contains(&nest.position[block.index()]))?;
+        }
+        Ok(())
+    }
+
+    /// Makes a variable live in the blocks of `todo`, and back from there to those that define it.
+    fn spread(&mut self, variable: Value, defines: impl Fn(&Self, BlockId) -> bool) -> Result<()> {
+        let nest = self.nest;
+        while let Some(block) = self.todo.pop() {
+            let carried = &mut self.carried[block.index()];
+            if carried.last().is_some_and(|last| last.variable == variable) {
+                continue;
+            }
+            let written = |id: usize| self.loop_writes[id] == Some(variable);
+            let varies = nest.irreducible || nest.headed_by(block).is_some_and(written);
+            carried.push(Carried { variable, varies });
+            self.work.spend(nest.predecessors[block.index()].len())?;
+            for &before in &nest.predecessors[block.index()] {
+                if !defines(self, before) {
+                    self.todo.push(before);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+//! Finds the instructions that decide when a loop ends, and what unrolling the loop would gain.
+
+use super::nest::{Loop, Nest, Place};
+use crate::ir::{BlockId, Effect, Function, Op, Unroll, Value};
+use crate::rules::Program;
+
+/// A loop with a deeper nest inside it is left alone, so no block is surveyed more often than this.
+const MAX_HEIGHT: u32 = 8;
+/// The most instructions and parameters in a counter.
+const MAX_COUNTER: usize = 32;
+/// The most exits of one loop that are tried as its counter.
+const MAX_COUNTERS: usize = 4;
+
+/// Why a loop is worth unrolling, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Motive {
+    /// Only to save its branch.
+    None,
+    /// It steps through shared memory, and neighbouring accesses can become one.
+    Memory,
+    /// It steps through private memory or a vector, which can then be values.
+    Private,
+    /// The source asks for it.
+    Marked,
+}
+
+/// What is known of a loop that the source allows to be unrolled.
+#[derive(Debug)]
+pub struct Unrollable {
+    pub motive: Motive,
+    /// The instructions in one trip.
+    pub size: usize,
+    /// How many edges leave it.
+    pub exits: usize,
+    pub counters: Vec<Counter>,
+}
+
+/// An exit that every trip reaches, and that depends only on pure instructions and on values that the
+/// loop starts with.
+#[derive(Debug)]
+pub struct Counter {
+    /// The block that ends in the test.
+    pub exit: BlockId,
+    /// Parameters of the header, each with its value for the next trip.
+    pub params: Vec<(Value, Value)>,
+    /// The instructions, in order.
+    pub body: Vec<Value>,
+}
+
+pub fn survey(
+    function: &Function,
+    callees: &[Function],
+    nest: &Nest,
+    places: &[Place],
+    rules: &Program,
+) -> Vec<Option<Unrollable>> {
+    let varies_in = vec![usize::MAX; places.len()];
+    let mut survey = Survey { function, callees, nest, places, rules, varies_in };
+    (0..nest.loops.len()).map(|id| survey.describe(id)).collect()
+}
+
+struct Survey<'a> {
+    function: &'a Function,
+    callees: &'a [Function],
+    nest: &'a Nest,
+    places: &'a [Place],
+    rules: &'a Program,
+    /// For each value, the last loop whose counters it was found to follow.
+    varies_in: Vec<usize>,
+}
+
+impl Survey<'_> {
+    fn describe(&mut self, id: usize) -> Option<Unrollable> {
+        let (function, nest) = (self.function, self.nest);
+        let each = &nest.loops[id];
+        let marked = |mark| self.latches(each).any(|latch| function[latch].unroll == mark);
+        if each.height > MAX_HEIGHT || marked(Unroll::Never) {
+            return None;
+        }
+        let motive = if marked(Unroll::Always) { Motive::Marked } else { self.motive(id) };
+        let mut found = Unrollable { motive, size: 0, exits: 0, counters: Vec::new() };
+        // The furthest step that an edge so far leads to. A block before it can be skipped.
+        let mut reach = 0;
+        for block in nest.blocks(each.span.clone()) {
+            let on_every_trip = reach <= nest.position[block.index()]
+                && nest.loop_of[block.index()] == Some(id);
+            let exits_before = found.exits;
+            for edge in function[block].exit.edges() {
+                match nest.position[edge.to.index()] {
+                    _ if edge.to == each.header => reach = u32::MAX,
+                    step if each.span.contains(&step) => reach = reach.max(step),
+                    _ => found.exits += 1,
+                }
+            }
+            if on_every_trip && found.exits > exits_before && found.counters.len() < MAX_COUNTERS {
+                found.counters.extend(self.counter(each, block));
+            }
+            found.size += 1 + function[block].body.iter().map(|&at| self.size(at)).sum::<usize>();
+        }
+        Some(found)
+    }
+
+    fn latches<'s>(&'s self, each: &'s Loop) -> impl Iterator<Item = BlockId> + 's {
+        let inside = |block: &BlockId| each.span.contains(&self.nest.position[block.index()]);
+        self.nest.predecessors[each.header.index()].iter().copied().filter(inside)
+    }
+
+    fn size(&self, value: Value) -> usize {
+        match &self.function[value] {
+            call if call.op == Op::CALL => self.callees[call.imm as usize].nodes.count(),
+            _ => 1,
+        }
+    }
+
+    /// Follows the parameters of the header to the addresses and lane indices that they give.
+    fn motive(&mut self, id: usize) -> Motive {
+        let (function, each) = (self.function, &self.nest.loops[id]);
+        let varies_in = &mut self.varies_in;
+        let mut motive = Motive::None;
+        for &param in &function[each.header].params {
+            if !function[param].ty.is_float() {
+                varies_in[param.index()] = id;
+            }
+        }
+        for block in self.nest.blocks(each.span.clone()) {
+            for &value in &function[block].body {
+                let node = &function[value];
+                let varies = |arg: &Value| varies_in[arg.index()] == id;
+                let is_private = |arg: &Value| function[*arg].ty.space() == Some(0);
+                let of_address = |arg| if is_private(arg) { Motive::Private } else { Motive::Memory };
+                if !node.args.iter().any(varies) {
+                    continue;
+                }
+                motive = motive.max(match (node.op, &node.args[..]) {
+                    (Op::EXTRACT | Op::INSERT, [.., index]) if varies(index) => Motive::Private,
+                    (Op::CALL, args) if args.iter().any(is_private) => Motive::Private,
+                    (Op::LOAD | Op::STORE | Op::MEMCPY | Op::MEMSET, args) => {
+                        let addresses = args.iter().filter(|arg| function[**arg].ty.is_pointer());
+                        addresses.filter(|arg| varies(arg)).map(of_address).fold(motive, Ord::max)
+                    }
+                    _ => Motive::None,
+                });
+                if node.op != Op::LOAD {
+                    varies_in[value.index()] = id;
+                }
+            }
+            for edge in function[block].exit.edges() {
+                for (arg, param) in edge.args.iter().zip(&function[edge.to].params) {
+                    if varies_in[arg.index()] == id {
+                        varies_in[param.index()] = id;
+                    }
+                }
+            }
+        }
+        motive
+    }
+
+    fn counter(&self, each: &Loop, exit: BlockId) -> Option<Counter> {
+        let mut counter = Counter { exit, params: Vec::new(), body: Vec::new() };
+        let mut todo = vec![self.function[exit].exit.operand()?];
+        while let Some(value) = todo.pop() {
+            let (node, place) = (&self.function[value], self.places[value.index()]);
+            let seen = counter.body.contains(&value)
+                || counter.params.iter().any(|&(param, _)| param == value);
+            if seen || !each.span.contains(&place.step) {
+                continue;
+            }
+            if counter.body.len() + counter.params.len() == MAX_COUNTER {
+                return None;
+            }
+            match node.op {
+                Op::PARAM if place.step == each.span.start => {
+                    let next = self.next_value(each, place.index as usize)?;
+                    counter.params.push((value, next));
+                    todo.push(next);
+                }
+                Op::PARAM | Op::CALL | Op::ALLOCA | Op::LOAD | Op::REFUSE => return None,
+                op if self.rules.op(op).effect > Effect::Guarded => return None,
+                _ => {
+                    counter.body.push(value);
+                    todo.extend_from_slice(&node.args);
+                }
+            }
+        }
+        counter.body.sort_unstable_by_key(|value| self.places[value.index()]);
+        Some(counter)
+    }
+
+    /// What every back edge gives the header's parameter number `index`, if they agree.
+    fn next_value(&self, each: &Loop, index: usize) -> Option<Value> {
+        let mut latches: Vec<_> = self.latches(each).collect();
+        latches.dedup();
+        let edges = latches.iter().flat_map(|&latch| self.function[latch].exit.edges());
+        let mut values = edges.filter(|edge| edge.to == each.header).map(|edge| edge.args[index]);
+        values.next().filter(|&first| values.all(|value| value == first))
+    }
+}

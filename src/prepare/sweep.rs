@@ -1,0 +1,139 @@
+//! Removes trivial parameters and dead code from a function whose blocks are all reachable.
+
+use crate::ir::{Effect, Flags, Function, Node, Nodes, Op, Value};
+use crate::rules::Program;
+
+/// Each pass peels one more level of a value that passes unchanged through nested loops.
+const MAX_PASSES: usize = 8;
+
+/// Returns whether a parameter turned out to be something that another walk could fold.
+pub fn sweep(function: &mut Function, rules: &Program) -> bool {
+    let aliases = find_trivial_params(function);
+    let live = find_live(function, &aliases, rules);
+    let mut foldable = false;
+    let params: Vec<Vec<Value>> =
+        function.blocks.iter_mut().map(|block| std::mem::take(&mut block.params)).collect();
+    let Function { nodes, blocks, .. } = function;
+    for (block, own) in blocks.iter_mut().zip(&params) {
+        for &param in own {
+            let same = aliases.resolve(param);
+            if live[param.index()] {
+                block.params.push(param);
+            } else if same != param && live[same.index()] {
+                foldable |= nodes[same].is_leaf() || nodes[same].ty.is_pointer();
+            }
+        }
+        block.body.retain(|value| live[value.index()]);
+        for &value in &block.body {
+            nodes[value].args.iter_mut().for_each(|arg| *arg = aliases.resolve(*arg));
+        }
+        for edge in block.exit.edges_mut() {
+            let mut params = params[edge.to.index()].iter();
+            edge.args.retain(|_| params.next().is_some_and(|param| live[param.index()]));
+        }
+        block.exit.map_values(|value| aliases.resolve(value));
+    }
+    foldable
+}
+
+/// For each value, one that it equals: itself, unless it is a trivial parameter.
+struct Aliases(Vec<Value>);
+
+impl Aliases {
+    fn resolve(&self, mut value: Value) -> Value {
+        while self.0[value.index()] != value {
+            value = self.0[value.index()];
+        }
+        value
+    }
+}
+
+/// Finds the parameters that only ever receive one value besides themselves.
+fn find_trivial_params(function: &Function) -> Aliases {
+    let mut aliases = Aliases((0..function.nodes.count() as u32).map(Value).collect());
+    let incoming = incoming_args(function);
+    for _ in 0..MAX_PASSES {
+        let mut changed = false;
+        for (block, incoming) in function.blocks.iter().zip(&incoming) {
+            for (at, &param) in block.params.iter().enumerate() {
+                if aliases.0[param.index()] != param {
+                    continue;
+                }
+                let received = incoming.iter().map(|args| aliases.resolve(args[at]));
+                let mut others = received.filter(|&arg| arg != param);
+                if let Some(first) = others.next().filter(|&first| others.all(|arg| arg == first)) {
+                    aliases.0[param.index()] = first;
+                    changed = true;
+                }
+            }
+        }
+        if !changed {
+            break;
+        }
+    }
+    aliases
+}
+
+/// For each block with parameters, the arguments of each edge into it.
+fn incoming_args(function: &Function) -> Vec<Vec<&[Value]>> {
+    let mut incoming = vec![Vec::new(); function.blocks.len()];
+    let edges = function.blocks.iter().flat_map(|block| block.exit.edges());
+    for edge in edges.filter(|edge| !edge.args.is_empty()) {
+        incoming[edge.to.index()].push(&edge.args[..]);
+    }
+    incoming
+}
+
+/// Marks from effects and branches, so that a cycle of parameters that feeds neither is dead.
+fn find_live(function: &Function, aliases: &Aliases, rules: &Program) -> Vec<bool> {
+    let incoming = incoming_args(function);
+    let mut param_place = vec![(0u32, 0u32); function.nodes.count()];
+    let mut todo = Vec::new();
+    for (id, block) in (0..).zip(&function.blocks) {
+        for (at, param) in (0..).zip(&block.params) {
+            param_place[param.index()] = (id, at);
+        }
+        todo.extend(block.body.iter().filter(|&&value| must_stay(&function[value], rules)));
+        todo.extend(block.exit.operand());
+    }
+    let mut live = vec![false; function.nodes.count()];
+    while let Some(value) = todo.pop() {
+        let value = aliases.resolve(value);
+        if std::mem::replace(&mut live[value.index()], true) {
+            continue;
+        }
+        if function[value].op == Op::PARAM {
+            let (block, at) = param_place[value.index()];
+            todo.extend(incoming[block as usize].iter().map(|args| args[at as usize]));
+        }
+        todo.extend_from_slice(&function[value].args);
+    }
+    live
+}
+
+fn must_stay(node: &Node, rules: &Program) -> bool {
+    node.op == Op::REFUSE
+        || rules.op(node.op).effect == Effect::Writes
+        || node.flags.contains(Flags::VOLATILE)
+}
+
+/// Renumbers the values in the order of their blocks, and drops those that nothing lists or uses.
+pub fn compact(mut function: Function) -> Function {
+    let old = std::mem::take(&mut function.nodes);
+    let mut nodes = Nodes::default();
+    let mut renamed = vec![None; old.count()];
+    let mut rename = |value: Value| {
+        *renamed[value.index()].get_or_insert_with(|| nodes.add(old[value].clone()))
+    };
+    for block in &mut function.blocks {
+        for value in block.params.iter_mut().chain(&mut block.body) {
+            old[*value].args.iter().for_each(|&arg| _ = rename(arg));
+            *value = rename(*value);
+        }
+        block.exit.map_values(&mut rename);
+    }
+    for arg in nodes.0.iter_mut().flat_map(|node| &mut node.args) {
+        *arg = renamed[arg.index()].unwrap_or(*arg);
+    }
+    Function { nodes, ..function }
+}

@@ -1,0 +1,240 @@
+//! One pass that copies a function, and on the way inlines, unrolls, promotes and folds.
+//!
+//! A block is copied only once an edge has been found to reach it, so dead code costs nothing. Edges
+//! wait at their target until its turn comes. If there is just one, the block continues the block that
+//! jumps to it. Unrolling is a second visit to the steps of a loop, and inlining is a new [`Frame`].
+
+mod edges;
+mod unroll;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::rc::Rc;
+
+use super::build::Builder;
+use super::flow::{Flow, Step};
+use super::limits;
+use super::promote::Plan;
+use crate::error::{Error, Result};
+use crate::ir::{Args, BlockId, Function, Node, Op, Type, Value};
+use edges::Arrival;
+pub use edges::taken;
+
+/// Stands in a frame's `copies` for a value that has no copy yet.
+const UNSET: Value = Value(u32::MAX);
+
+/// What a walk gives.
+pub struct Round {
+    pub function: Function,
+    /// Whether another walk may do more, even with nothing to promote.
+    pub unsettled: bool,
+}
+
+/// What lasts from one walk to the next.
+pub struct Walker<'a, 'c> {
+    pub builder: Builder<'a, 'c>,
+    callees: &'a [Function],
+    flows: Vec<Option<Rc<Flow>>>,
+    /// Which callees are being inlined.
+    active: Vec<bool>,
+    budget: unroll::Budget,
+    /// Whether this walk changes more than it folds, so that a loop may come out with a counter.
+    reshaping: bool,
+    unsettled: bool,
+}
+
+/// The copying of one call.
+struct Frame<'f> {
+    function: &'f Function,
+    callee: Option<usize>,
+    flow: Rc<Flow>,
+    /// The current copy of each value, then the current value of each slot.
+    copies: Vec<Value>,
+    /// For each block, the edges that wait for it, and whether the walk is inside its loop.
+    targets: Vec<(Vec<Arrival>, State)>,
+    /// The steps that are due.
+    due: BinaryHeap<Reverse<u32>>,
+    returns: Vec<Arrival>,
+    /// The block being copied, and its next instruction.
+    cursor: Option<(BlockId, usize)>,
+}
+
+/// What becomes of an edge into a block.
+#[derive(Clone, Copy, Debug, Default)]
+enum State {
+    /// It waits for the block's step.
+    #[default]
+    Ahead,
+    /// It waits for the end of the loop, and then starts one of the trips that are `left`.
+    Unrolling { trips: usize, left: usize },
+    /// It leads back to this copy of the block.
+    Open { copy: BlockId, reentered: bool },
+}
+
+impl<'f> Frame<'f> {
+    fn new(function: &'f Function, callee: Option<usize>, flow: Rc<Flow>) -> Frame<'f> {
+        Frame {
+            function,
+            callee,
+            flow,
+            copies: vec![UNSET; function.nodes.count()],
+            targets: function.blocks.iter().map(|_| Default::default()).collect(),
+            due: BinaryHeap::new(),
+            returns: Vec::new(),
+            cursor: Some((Function::ENTRY, 0)),
+        }
+    }
+
+    /// The copy of a value. Only a leaf can be used before it is copied.
+    fn get(&mut self, value: Value, builder: &mut Builder<'_, '_>) -> Value {
+        let copy = &mut self.copies[value.index()];
+        if *copy == UNSET {
+            *copy = builder.leaf(&self.function[value]);
+        }
+        *copy
+    }
+
+    fn get_all(&mut self, values: &[Value], builder: &mut Builder<'_, '_>) -> Args {
+        values.iter().map(|&value| self.get(value, builder)).collect()
+    }
+}
+
+impl<'a, 'c> Walker<'a, 'c> {
+    pub fn new(builder: Builder<'a, 'c>, callees: &'a [Function]) -> Self {
+        Walker {
+            builder,
+            callees,
+            flows: vec![None; callees.len()],
+            active: vec![false; callees.len()],
+            budget: unroll::Budget::default(),
+            reshaping: false,
+            unsettled: false,
+        }
+    }
+
+    /// The first walk, from a function of the module.
+    pub fn inline(&mut self, root: u32) -> Result<Round> {
+        self.reshaping = true;
+        let frame = self.enter(root as usize, &[])?;
+        self.builder.start(frame.function);
+        self.walk(frame, &Plan::default())
+    }
+
+    /// A later walk, from the result of the one before.
+    pub fn revisit(&mut self, function: &Function, plan: &Plan) -> Result<Round> {
+        self.reshaping = !plan.is_empty();
+        let Builder { cx, work, .. } = &mut self.builder;
+        let flow = Flow::new(function, &[], plan.touches(), cx.rules, work)?;
+        let mut frame = Frame::new(function, None, Rc::new(flow));
+        self.builder.start(function);
+        frame.copies.extend(plan.slot_types().map(|ty| self.builder.zero(ty)));
+        self.walk(frame, plan)
+    }
+
+    fn walk<'f>(&mut self, mut frame: Frame<'f>, plan: &Plan) -> Result<Round>
+    where
+        'a: 'f,
+    {
+        let mut callers: Vec<Frame<'f>> = Vec::new();
+        loop {
+            if frame.cursor.is_some() {
+                if let Some(callee) = self.copy_block(&mut frame, plan)? {
+                    callers.push(std::mem::replace(&mut frame, callee));
+                }
+            } else if let Some(Reverse(step)) = frame.due.pop() {
+                match frame.flow.nest.steps[step as usize] {
+                    Step::Block(block) => self.begin(&mut frame, block)?,
+                    Step::Repeat(header) => self.repeat(&mut frame, header)?,
+                }
+            } else if let Some(caller) = callers.pop() {
+                let callee = std::mem::replace(&mut frame, caller);
+                self.leave(callee, &mut frame)?;
+            } else {
+                self.finish(frame.returns);
+                let unsettled = std::mem::take(&mut self.unsettled);
+                return Ok(Round { function: self.builder.finish(), unsettled });
+            }
+        }
+    }
+
+    /// Copies from the cursor to the end of its block, or to a call, whose frame it gives.
+    fn copy_block(&mut self, frame: &mut Frame<'_>, plan: &Plan) -> Result<Option<Frame<'a>>> {
+        let (function, Some((block, first))) = (frame.function, frame.cursor.take()) else {
+            return Ok(None);
+        };
+        self.builder.cx.proceed()?;
+        for (at, &value) in function[block].body.iter().enumerate().skip(first) {
+            let node = &function[value];
+            if node.op == Op::CALL {
+                frame.cursor = Some((block, at));
+                let args = frame.get_all(&node.args, &mut self.builder);
+                return self.enter(node.imm as usize, &args).map(Some);
+            }
+            self.copy(frame, value, plan)?;
+        }
+        self.copy_exit(frame, block)?;
+        Ok(None)
+    }
+
+    fn copy(&mut self, frame: &mut Frame<'_>, value: Value, plan: &Plan) -> Result<()> {
+        let (function, builder) = (frame.function, &mut self.builder);
+        let (source, needed) = (&function[value], frame.flow.needed(value));
+        builder.work.spend(1 + source.args.len())?;
+        limits::VALUES.check(builder.out.nodes.count())?;
+        builder.origin = source.origin;
+        frame.copies[value.index()] = match (source.op, &source.args[..]) {
+            (Op::SHUFFLE, &[a, b, ref picks @ ..]) => {
+                let count = if super::build::is_wide(source.ty) { needed } else { u32::MAX };
+                let picks = picks.iter().take(count as usize);
+                let from = [a, b].map(|vector| frame.get(vector, builder));
+                builder.shuffle(source.ty, from, picks.map(|&at| function.nodes.as_constant(at)))
+            }
+            _ => {
+                let node = Node { args: frame.get_all(&source.args, builder), ..*source };
+                let slots = &mut frame.copies[function.nodes.count()..];
+                match plan.apply(value, source, &node, slots, builder) {
+                    Some(result) => result,
+                    None => builder.add_any(node, needed)?,
+                }
+            }
+        };
+        Ok(())
+    }
+
+    fn enter(&mut self, callee: usize, args: &[Value]) -> Result<Frame<'a>> {
+        let function = &self.callees[callee];
+        let Some(entry) = function.blocks.first() else {
+            return Err(Error::internal(format!("a call of `{}` was not imported", function.name)));
+        };
+        if std::mem::replace(&mut self.active[callee], true) {
+            let message = format!("`{}` is recursive, and SPIR-V has no call stack", function.name);
+            return Err(Error::unsupported("recursion", message));
+        }
+        let Builder { cx, work, .. } = &mut self.builder;
+        // A frame's tables are filled much faster than instructions are copied.
+        work.spend(1 + function.nodes.count() / 16 + function.blocks.len() / 4)?;
+        let flow = match &mut self.flows[callee] {
+            Some(known) => known,
+            new => new.insert(Rc::new(Flow::new(function, self.callees, &[], cx.rules, work)?)),
+        };
+        let mut frame = Frame::new(function, Some(callee), Rc::clone(flow));
+        for (param, &arg) in entry.params.iter().zip(args) {
+            frame.copies[param.index()] = arg;
+        }
+        Ok(frame)
+    }
+
+    /// Continues the caller where the returns meet. If there are none, the rest of its block is dead.
+    fn leave(&mut self, callee: Frame<'_>, caller: &mut Frame<'_>) -> Result<()> {
+        if let Some(callee) = callee.callee {
+            self.active[callee] = false;
+        }
+        if let Some((block, at)) = caller.cursor.take().filter(|_| !callee.returns.is_empty()) {
+            let result = self.join(callee.returns)?.first().copied();
+            let call = caller.function[block].body[at];
+            caller.copies[call.index()] = result.unwrap_or_else(|| self.builder.zero(Type::VOID));
+            caller.cursor = Some((block, at + 1));
+        }
+        Ok(())
+    }
+}
