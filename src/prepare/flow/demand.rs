@@ -11,11 +11,13 @@ pub fn lanes_used(function: &Function, nest: &Nest) -> Vec<u32> {
     if !function.nodes.0.iter().any(|node| is_wide(node.ty)) {
         return Vec::new();
     }
-    let mut demand = Demand { function, used: vec![0; function.nodes.count()], todo: Vec::new() };
+    let at_first = |node: &Node| if is_wide(node.ty) { 0 } else { u32::MAX };
+    let used = function.nodes.0.iter().map(at_first).collect();
+    let mut demand = Demand { function, used, todo: Vec::new() };
     let mut passed: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     for block in nest.all_blocks().map(|id| &function[id]) {
         for node in block.body.iter().map(|&value| &function[value]) {
-            demand.visit(node, if is_wide(node.ty) { 0 } else { node.ty.lanes() });
+            demand.visit(node, at_first(node));
         }
         block.exit.operand().into_iter().for_each(|value| demand.raise(value, u64::MAX));
         for edge in block.exit.edges() {
