@@ -122,9 +122,8 @@ pub fn compact(mut function: Function) -> Function {
     let old = std::mem::take(&mut function.nodes);
     let mut nodes = Nodes::default();
     let mut renamed = vec![None; old.count()];
-    let mut rename = |value: Value| {
-        *renamed[value.index()].get_or_insert_with(|| nodes.add(old[value].clone()))
-    };
+    let mut rename =
+        |value: Value| *renamed[value.index()].get_or_insert_with(|| nodes.add(old[value].clone()));
     for block in &mut function.blocks {
         for value in block.params.iter_mut().chain(&mut block.body) {
             old[*value].args.iter().for_each(|&arg| _ = rename(arg));

@@ -17,7 +17,9 @@ impl Builder<'_, '_> {
     pub fn pieces(&mut self, value: Value, at: i64) -> SmallVec<[Piece; 4]> {
         let ty = self.ty(value);
         let position = |lane| at + i64::from(lane * ty.bits());
-        (0..ty.lanes()).map(|lane| Piece { at: position(lane), value: self.lane(value, lane) }).collect()
+        (0..ty.lanes())
+            .map(|lane| Piece { at: position(lane), value: self.lane(value, lane) })
+            .collect()
     }
 
     /// The scalar or vector at bit `at` of `pieces`, which are in order. Bits that none has are zero.
@@ -30,7 +32,8 @@ impl Builder<'_, '_> {
     fn slice(&mut self, pieces: &[Piece], at: i64, ty: Type) -> Value {
         let width = |piece: &Piece| i64::from(self.ty(piece.value).bits());
         let pieces = &pieces[pieces.partition_point(|piece| piece.at + width(piece) <= at)..];
-        let pieces = &pieces[..pieces.partition_point(|piece| piece.at < at + i64::from(ty.bits()))];
+        let pieces =
+            &pieces[..pieces.partition_point(|piece| piece.at < at + i64::from(ty.bits()))];
         let is_word = |piece: &Piece, place| width(piece) == 32 && piece.at == place;
         // Halves of 64 bits go through a vector, which needs no 64-bit shifts.
         match (pieces, ty.bits()) {

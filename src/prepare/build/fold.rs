@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::Builder;
 use crate::context::Context;
-use crate::rewrite::Folder;
 use crate::ir::eval::{self, Constant};
 use crate::ir::{Args, Effect, Node, Op, Type, Value};
+use crate::rewrite::Folder;
 
 /// How far back a lane is looked for in a chain of insertions.
 const MAX_INSERTIONS: usize = 8;
@@ -56,7 +56,8 @@ impl Builder<'_, '_> {
             }
             (Op::EQ | Op::NE, &[a, b]) => self.evaluate(node).or_else(|| {
                 let ((a, first), (b, second)) = (self.addend(a), self.addend(b));
-                (a == b).then(|| self.int(node.ty, ((first == second) == (node.op == Op::EQ)).into()))
+                (a == b)
+                    .then(|| self.int(node.ty, ((first == second) == (node.op == Op::EQ)).into()))
             }),
             _ => self.evaluate(node),
         }

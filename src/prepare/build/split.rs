@@ -198,7 +198,8 @@ impl Builder<'_, '_> {
             return Ok(self.part(whole, range.start, ty));
         }
         self.work.spend(range.len())?;
-        let parts = self.out[whole].args.iter().take(range.end).skip(range.start).copied().collect();
+        let parts =
+            self.out[whole].args.iter().take(range.end).skip(range.start).copied().collect();
         Ok(self.whole(ty, parts))
     }
 

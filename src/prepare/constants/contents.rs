@@ -12,7 +12,10 @@ const POINTER_BYTES: u64 = 8;
 pub enum Datum {
     /// A number, a short vector or a null pointer.
     Bits(Constant),
-    Pointer { global: u32, offset: i64 },
+    Pointer {
+        global: u32,
+        offset: i64,
+    },
 }
 
 /// The `bytes` from `offset`, if they are all inside the global.
@@ -91,7 +94,8 @@ impl Chunk {
 
     /// Replaces the contents of `span`, which has this chunk's size.
     pub fn write(self, global: &mut Global, span: Range<u64>) {
-        let moved = |pointer: StoredPointer| StoredPointer { at: pointer.at + span.start, ..pointer };
+        let moved =
+            |pointer: StoredPointer| StoredPointer { at: pointer.at + span.start, ..pointer };
         global.pointers.splice(pointers_in(global, &span), self.pointers.into_iter().map(moved));
         let bytes = global.bytes.get_or_insert_default();
         bytes.resize(bytes.len().max(span.end as usize), 0);

@@ -89,7 +89,8 @@ impl Machine<'_, '_> {
         while let Some(id) = next {
             let block = &function[id];
             self.cx.proceed()?;
-            self.work.spend(1 + block.params.len() + block.body.len() + block.exit.edges().len())?;
+            self.work
+                .spend(1 + block.params.len() + block.body.len() + block.exit.edges().len())?;
             for &value in &block.body {
                 self.values[value.index()] = self.execute(&function[value])?;
             }
@@ -217,7 +218,8 @@ impl Machine<'_, '_> {
     /// The global that a pointer leads into, if its contents are known, and the offset.
     fn source(&self, pointer: Value) -> Known<(&Global, i64)> {
         let (global, offset) = self.pointer(pointer)?;
-        self.spoiled[global as usize].map_or(Ok((&self.module.globals[global as usize], offset)), Err)
+        self.spoiled[global as usize]
+            .map_or(Ok((&self.module.globals[global as usize], offset)), Err)
     }
 
     fn compute(&mut self, node: &Node) -> Known {
@@ -245,7 +247,10 @@ impl Machine<'_, '_> {
             (op, &[a, b]) if (Op::EQ..=Op::SLE).contains(&op) && is_pointer(a) => {
                 let (a, b) = (self.pointer(a)?, self.pointer(b)?);
                 let offsets = [a, b].map(|(_, offset)| Constant::splat(Type::I64, offset as u64));
-                eval::core(op, node.ty, &offsets).filter(|_| a.0 == b.0).map(Datum::Bits).ok_or(OPAQUE)
+                eval::core(op, node.ty, &offsets)
+                    .filter(|_| a.0 == b.0)
+                    .map(Datum::Bits)
+                    .ok_or(OPAQUE)
             }
             (_, args) => {
                 let args = args.iter().map(|&arg| self.constant(arg)).collect::<Known<Vec<_>>>()?;
@@ -284,9 +289,10 @@ impl Machine<'_, '_> {
         let operand = node.args[1];
         match node.op {
             Op::STORE => self.values[operand.index()].map(Chunk::of),
-            Op::MEMSET => {
-                Ok(Chunk { bytes: vec![self.scalar(operand)? as u8; bytes as usize], ..Chunk::default() })
-            }
+            Op::MEMSET => Ok(Chunk {
+                bytes: vec![self.scalar(operand)? as u8; bytes as usize],
+                ..Chunk::default()
+            }),
             _ => {
                 let (global, offset) = self.source(operand)?;
                 let span = contents::span(global, &self.module.types, offset, bytes);

@@ -52,7 +52,12 @@ pub fn constants(module: &mut Module, entry: &Entry, cx: Context<'_>) -> Result<
 }
 
 impl Constants {
-    fn set(&mut self, global: &mut Global, constant: &FunctionConstant, cx: Context<'_>) -> Result<()> {
+    fn set(
+        &mut self,
+        global: &mut Global,
+        constant: &FunctionConstant,
+        cx: Context<'_>,
+    ) -> Result<()> {
         let FunctionConstant { name, index, .. } = constant;
         let given = cx.options.constant(*index, name);
         let bytes = given.map(|value| encode(value, global.ty, constant)).transpose()?;
@@ -61,7 +66,8 @@ impl Constants {
         let strict = cx.options.missing_constants == MissingConstants::Error;
         if given.is_none() && constant.required && strict {
             let ty = &constant.type_name;
-            let message = format!("function constant {index} (`{ty} {name}`) is used and has no value");
+            let message =
+                format!("function constant {index} (`{ty} {name}`) is used and has no value");
             let help = format!("pass `--constant {index}=VALUE`, or `--missing-constants zero`");
             let error = Error::invalid("missing-constant", message).with_help(help);
             self.unknown.insert(constant.global, error);

@@ -82,8 +82,8 @@ impl Survey<'_> {
         // The furthest step that an edge so far leads to. A block before it can be skipped.
         let mut reach = 0;
         for block in nest.blocks(each.span.clone()) {
-            let on_every_trip = reach <= nest.position[block.index()]
-                && nest.loop_of[block.index()] == Some(id);
+            let on_every_trip =
+                reach <= nest.position[block.index()] && nest.loop_of[block.index()] == Some(id);
             let exits_before = found.exits;
             for edge in function[block].exit.edges() {
                 match nest.position[edge.to.index()] {
@@ -127,7 +127,8 @@ impl Survey<'_> {
                 let node = &function[value];
                 let varies = |arg: &Value| varies_in[arg.index()] == id;
                 let is_private = |arg: &Value| function[*arg].ty.space() == Some(0);
-                let of_address = |arg| if is_private(arg) { Motive::Private } else { Motive::Memory };
+                let of_address =
+                    |arg| if is_private(arg) { Motive::Private } else { Motive::Memory };
                 if !node.args.iter().any(varies) {
                     continue;
                 }

@@ -153,7 +153,9 @@ impl Finder<'_> {
                 self.access(block, from, (Kind::Copy, length(bytes)), false);
                 self.access(block, to, (Kind::Copy, length(bytes)), true);
             }
-            (Op::MEMSET, &[to, _, bytes]) => self.access(block, to, (Kind::Fill, length(bytes)), true),
+            (Op::MEMSET, &[to, _, bytes]) => {
+                self.access(block, to, (Kind::Fill, length(bytes)), true)
+            }
             (_, args) => self.escape(args),
         }
     }
@@ -180,7 +182,11 @@ impl Finder<'_> {
         let node = &self.function[step];
         if node.op != Op::CONST {
             let anchor = if address.is_constant() { address.offset } else { address.anchor };
-            return Some(Address { stride: gcd(address.stride, self.factor(node)), anchor, ..address });
+            return Some(Address {
+                stride: gcd(address.stride, self.factor(node)),
+                anchor,
+                ..address
+            });
         }
         let offset = address.offset.checked_add(sign_extend(node.ty, node.imm))?;
         (offset.unsigned_abs() <= MAX_BYTES).then_some(Address { offset, ..address })

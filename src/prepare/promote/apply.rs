@@ -173,7 +173,8 @@ impl Slots<'_, '_, '_> {
     fn fill(&mut self, to: Value, node: &Node) -> Option<()> {
         let (address, fate) = self.plan.locate(to).filter(|(address, _)| address.is_constant())?;
         let (byte, bytes) = (node.args[1], self.builder.bits(node.args[2])?);
-        let repeated: [Piece; 8] = std::array::from_fn(|at| Piece { at: 8 * at as i64, value: byte });
+        let repeated: [Piece; 8] =
+            std::array::from_fn(|at| Piece { at: 8 * at as i64, value: byte });
         self.set(fate, address.offset, bytes, |builder, _, ty| builder.assemble(&repeated, 0, ty));
         let filled = span(address.offset, bytes);
         if let Some(kept) = fate.kept.as_ref().filter(|kept| overlap(kept, &filled)) {
@@ -181,7 +182,8 @@ impl Slots<'_, '_, '_> {
             let pointer = self.builder.offset(node.args[0], start - filled.start);
             let length = self.builder.int(Type::I64, end.abs_diff(start));
             let rest = Node { args: Args::from_slice(&[pointer, byte, length]), ..*node };
-            self.builder.add(rest.with_imm(narrow_alignment(node.imm, start.abs_diff(filled.start))));
+            self.builder
+                .add(rest.with_imm(narrow_alignment(node.imm, start.abs_diff(filled.start))));
         }
         Some(())
     }

@@ -18,7 +18,12 @@ enum Cell {
 }
 
 /// The slots for these accesses, which have constant addresses, in the order of their bytes.
-pub fn slots(object: Type, accesses: &[&Access], types: &Types, work: &mut Work) -> Result<Vec<Slot>> {
+pub fn slots(
+    object: Type,
+    accesses: &[&Access],
+    types: &Types,
+    work: &mut Work,
+) -> Result<Vec<Slot>> {
     let mut cuts = Vec::with_capacity(2 * accesses.len());
     let mut uses = Vec::with_capacity(accesses.len());
     for access in accesses {

@@ -111,7 +111,8 @@ pub fn kept(object: &Object, types: &Types, work: &mut Work) -> Result<Option<Sp
         Kind::Copy if access.bytes > MAX_COPY_BYTES => Some(access.span()),
         _ => None,
     };
-    let Some(mut kept) = object.accesses.iter().filter_map(pinned).reduce(|a, b| hull(&a, &b)) else {
+    let Some(mut kept) = object.accesses.iter().filter_map(pinned).reduce(|a, b| hull(&a, &b))
+    else {
         return Ok(None);
     };
     let solid = |access: &&Access| access.address.is_constant() && access.kind != Kind::Fill;

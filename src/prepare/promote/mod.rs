@@ -84,9 +84,8 @@ impl Plan {
         types: &Types,
         work: &mut Work,
     ) -> Result<Option<Fate>> {
-        let promoted = |access: &&Access| {
-            access.address.is_constant() && !access.stays_in(kept.as_ref())
-        };
+        let promoted =
+            |access: &&Access| access.address.is_constant() && !access.stays_in(kept.as_ref());
         let accesses: Vec<&Access> = accesses.iter().filter(promoted).collect();
         let first = self.slots.len();
         self.slots.extend(cut::slots(ty, &accesses, types, work)?);

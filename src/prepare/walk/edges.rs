@@ -62,15 +62,19 @@ impl Walker<'_, '_> {
             (Exit::Branch { .. }, Some(condition)) => {
                 Exit::Branch { condition, edges: [loose_edge(), loose_edge()] }
             }
-            (Exit::Switch { cases, edges, .. }, Some(selector)) => {
-                Exit::Switch { selector, cases: cases.clone(), edges: vec![loose_edge(); edges.len()] }
-            }
+            (Exit::Switch { cases, edges, .. }, Some(selector)) => Exit::Switch {
+                selector,
+                cases: cases.clone(),
+                edges: vec![loose_edge(); edges.len()],
+            },
             _ => Exit::Jump(loose_edge()),
         };
         if let Exit::Return(_) = source.exit {
             frame.returns.push(Arrival { from, edge: 0, values: operand.into_iter().collect() });
         }
-        for (at, edge) in decided.map_or(source.exit.edges(), std::slice::from_ref).iter().enumerate() {
+        for (at, edge) in
+            decided.map_or(source.exit.edges(), std::slice::from_ref).iter().enumerate()
+        {
             let mut values = frame.get_all(&edge.args, &mut self.builder);
             let carried = frame.flow.carried[edge.to.index()].iter();
             values.extend(carried.map(|carried| frame.copies[carried.variable.index()]));
@@ -120,10 +124,12 @@ impl Walker<'_, '_> {
             // A counter that was in memory is one that the next walk can see.
             let carried = values[frame.function[block].params.len()..].iter();
             self.unsettled |= self.reshaping
-                && flow.unrollable[id].as_ref().is_some_and(|found| found.motive >= Motive::Private)
-                && carried.zip(&flow.carried[block.index()]).any(|(&value, carried)| {
-                    carried.varies && self.builder.bits(value).is_some()
-                });
+                && flow.unrollable[id]
+                    .as_ref()
+                    .is_some_and(|found| found.motive >= Motive::Private)
+                && carried
+                    .zip(&flow.carried[block.index()])
+                    .any(|(&value, carried)| carried.varies && self.builder.bits(value).is_some());
             self.open(frame, block, values)?;
         } else if flow.nest.irreducible && flow.nest.predecessors[block.index()].len() > 1 {
             self.open(frame, block, values)?;
@@ -157,7 +163,8 @@ impl Walker<'_, '_> {
         let count = values.clone().map(|value| self.builder.extent(value)).max().unwrap_or(0);
         let rows: Vec<Args> =
             values.map(|value| self.builder.parts(value, count)).collect::<Result<_>>()?;
-        let merge = |at| self.merge_part(arrivals, rows[0][at], rows.iter().map(move |row| row[at]));
+        let merge =
+            |at| self.merge_part(arrivals, rows[0][at], rows.iter().map(move |row| row[at]));
         let parts = (0..count).map(merge).collect();
         Ok(self.builder.whole(ty, parts))
     }
@@ -171,7 +178,10 @@ impl Walker<'_, '_> {
         if values.clone().all(|value| value == first) {
             return first;
         }
-        arrivals.iter().zip(values).for_each(|(arrival, value)| self.edge(arrival).args.push(value));
+        arrivals
+            .iter()
+            .zip(values)
+            .for_each(|(arrival, value)| self.edge(arrival).args.push(value));
         let ty = self.builder.ty(first);
         self.builder.out.add_param(self.builder.block, ty)
     }
@@ -182,7 +192,8 @@ impl Walker<'_, '_> {
         let (from, copy) = (self.builder.block, self.builder.out.add_block());
         self.builder.out[from].exit = Exit::Jump(loose_edge());
         self.connect(frame, block, &Arrival { from, edge: 0, values: values.clone() }, copy)?;
-        for ((input, _), value) in frame.inputs(block).zip(&mut values).filter(|(input, _)| input.1) {
+        for ((input, _), value) in frame.inputs(block).zip(&mut values).filter(|(input, _)| input.1)
+        {
             let ty = self.builder.ty(*value);
             let mut parts = self.passed_parts(frame, input, *value)?;
             for part in &mut parts {

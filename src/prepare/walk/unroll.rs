@@ -52,7 +52,11 @@ impl Budget {
 impl Walker<'_, '_> {
     /// The trips of a loop that is being entered, if it is to be unrolled. Overwrites the copies of
     /// its header's parameters.
-    pub(super) fn plan_unrolling(&mut self, frame: &mut Frame<'_>, id: usize) -> Result<Option<usize>> {
+    pub(super) fn plan_unrolling(
+        &mut self,
+        frame: &mut Frame<'_>,
+        id: usize,
+    ) -> Result<Option<usize>> {
         let flow = Rc::clone(&frame.flow);
         let Some(found) = &flow.unrollable[id] else { return Ok(None) };
         let params = &frame.function[flow.nest.loops[id].header].params;
@@ -66,7 +70,8 @@ impl Walker<'_, '_> {
             }
         }
         // The test may be a call or a load that this walk is about to remove.
-        self.unsettled |= self.reshaping && found.counters.is_empty() && found.motive >= Motive::Private;
+        self.unsettled |=
+            self.reshaping && found.counters.is_empty() && found.motive >= Motive::Private;
         Ok(None)
     }
 
@@ -102,7 +107,9 @@ impl Walker<'_, '_> {
     pub(super) fn repeat(&mut self, frame: &mut Frame<'_>, header: BlockId) -> Result<()> {
         let (waiting, state) = std::mem::take(&mut frame.targets[header.index()]);
         match (state, frame.flow.nest.headed_by(header)) {
-            (State::Unrolling { trips, .. }, _) if waiting.is_empty() => self.budget.copies /= trips,
+            (State::Unrolling { trips, .. }, _) if waiting.is_empty() => {
+                self.budget.copies /= trips
+            }
             (State::Unrolling { trips, left: left @ 1.. }, Some(id)) => {
                 frame.targets[header.index()].1 = State::Unrolling { trips, left: left - 1 };
                 frame.due.push(Reverse(frame.flow.nest.loops[id].span.end - 1));
