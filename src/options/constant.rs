@@ -73,7 +73,7 @@ pub enum ConstantType {
 }
 
 impl ConstantType {
-    fn size(self) -> usize {
+    pub(crate) fn size(self) -> usize {
         match self {
             ConstantType::Bool => 1,
             ConstantType::Int(bits) => bits.clamp(8, 64).div_ceil(8) as usize,
