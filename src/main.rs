@@ -1,1 +1,5 @@
-fn main() {}
+//! The `m2v` command.
+
+fn main() -> std::process::ExitCode {
+    m2v::cli::main()
+}

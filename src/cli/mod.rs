@@ -1,1 +1,85 @@
-//! The `m2v` command.
+//! The `m2v` command: the edge that reads files, prints, and sets the exit status.
+//!
+//! The status is 0 for success, 1 for a refused function, a bad input or a failed check, and 2 for
+//! wrong usage. Results go to stdout and diagnostics to stderr.
+
+#[cfg(feature = "run")]
+mod device;
+mod input;
+mod library;
+mod output;
+mod refusals;
+#[cfg(feature = "run")]
+mod run;
+mod settings;
+mod translate;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::error::{Error, Result};
+
+/// The code of an error that is the fault of the command line.
+const USAGE: &str = "usage";
+
+/// Translates Apple's compiled Metal shaders (AIR) to Vulkan SPIR-V
+#[derive(Parser)]
+#[command(name = "m2v", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Translate functions to SPIR-V, each with its reflection
+    Translate(translate::Translate),
+    /// Translate a kernel for the local Vulkan device and run it
+    #[cfg(feature = "run")]
+    Run(run::Run),
+    /// List the functions of a library
+    List(library::List),
+    /// Write out the Metal libraries that are embedded in any file
+    Extract(library::Extract),
+    /// Print a target as a target file
+    Target {
+        /// desktop, portable, sm5, device, a target file, or the output of `vulkaninfo --json`
+        #[arg(value_name = "NAME|FILE")]
+        target: String,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    fn run(self) -> Result<ExitCode> {
+        match self {
+            Command::Translate(command) => return command.run(),
+            #[cfg(feature = "run")]
+            Command::Run(command) => command.run()?,
+            Command::List(command) => command.run()?,
+            Command::Extract(command) => command.run()?,
+            Command::Target { target } => output::print(settings::target(&target)?.to_toml()?)?,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "m2v", &mut script);
+                output::print(script)?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    Cli::parse().command.run().unwrap_or_else(|error| {
+        output::report(format_args!("error: {error}"));
+        ExitCode::from(if error.code() == USAGE { 2 } else { 1 })
+    })
+}
+
+/// The options do not go together.
+fn usage<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::invalid(USAGE, message))
+}

@@ -113,12 +113,16 @@ impl ConstantValue {
 }
 
 impl Number {
-    /// The number's bits in a type. An integer that fits neither signed nor unsigned is an error.
-    pub fn bits(self, ty: ConstantType) -> Result<u64> {
-        let float = match self {
+    pub(crate) fn to_f64(self) -> f64 {
+        match self {
             Number::Int(value) => value as f64,
             Number::Float(bits) => f64::from_bits(bits),
-        };
+        }
+    }
+
+    /// The number's bits in a type. An integer that fits neither signed nor unsigned is an error.
+    pub fn bits(self, ty: ConstantType) -> Result<u64> {
+        let float = self.to_f64();
         let wrong = |what| Err(Error::invalid("constant", format!("{self} is not {what}")));
         let width = 8 * ty.size() as u32;
         match (ty, self) {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::{PixelFormat, VertexFormat};
 use crate::error::Result;
+use crate::reflection::Reflection;
 use crate::target::document::{self, Version};
 
 /// What a host knows of the pipeline that one function goes into. Maps are keyed by Metal's index.
@@ -111,6 +112,13 @@ pub struct AttributeState {
 }
 
 impl Pipeline {
+    /// The state for a fragment function that follows this vertex function.
+    pub fn after(vertex: &Reflection) -> Pipeline {
+        let varyings =
+            vertex.outputs.iter().filter_map(|out| Some((out.key.clone()?, out.location)));
+        Pipeline { varyings: Some(varyings.collect()), ..Pipeline::default() }
+    }
+
     /// Reads a pipeline file in TOML.
     pub fn from_toml(text: &str) -> Result<Pipeline> {
         document::from_toml("pipeline", text)

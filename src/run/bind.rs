@@ -122,20 +122,32 @@ pub fn storage_format(name: &str) -> Option<PixelFormat> {
     PixelFormat::all().iter().find(|format| wanted != 0 && format.spirv() == wanted).copied()
 }
 
+/// Each view that a stage takes of a texture, with the texture's slot.
+pub fn texture_bindings(
+    reflection: &Reflection,
+) -> impl Iterator<Item = (Slot, &Binding, &TextureUse)> {
+    let bindings = reflection.bindings.iter();
+    bindings.filter(|binding| binding.descriptor != Descriptor::InputAttachment).flat_map(
+        |binding| {
+            (0..binding.count).filter_map(move |element| {
+                Some((Slot::of(&binding.source, element)?, binding, binding.texture.as_ref()?))
+            })
+        },
+    )
+}
+
 /// The usage that a stage needs of the texture in each slot.
-pub fn texture_usage(reflection: &Reflection) -> impl Iterator<Item = (Slot, vk::ImageUsageFlags)> {
-    let textures = reflection.bindings.iter().filter(|binding| {
-        binding.texture.is_some() && binding.descriptor != Descriptor::InputAttachment
-    });
-    textures.flat_map(|binding| {
-        let usage = match binding.descriptor {
+pub fn texture_usage(reflection: &Reflection) -> BTreeMap<Slot, vk::ImageUsageFlags> {
+    let mut usages = BTreeMap::new();
+    for (slot, binding, _) in texture_bindings(reflection) {
+        *usages.entry(slot).or_default() |= match binding.descriptor {
             Descriptor::StorageImage | Descriptor::StorageTexelBuffer => {
                 vk::ImageUsageFlags::STORAGE
             }
             _ => vk::ImageUsageFlags::SAMPLED,
         };
-        (0..binding.count).filter_map(move |n| Some((Slot::of(&binding.source, n)?, usage)))
-    })
+    }
+    usages
 }
 
 /// The state of each sampler that a stage may need: its constexpr ones, and those given.

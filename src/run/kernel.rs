@@ -187,9 +187,7 @@ impl Device {
             .extend(bind::sampler_states(reflection, &launch.samplers).flat_map(sampler::features));
         let job = Job::new(self, needs)?;
         let buffers = job.upload_buffers(&launch)?;
-        let mut usages = BTreeMap::<_, vk::ImageUsageFlags>::new();
-        bind::texture_usage(reflection)
-            .for_each(|(slot, usage)| *usages.entry(slot).or_default() |= usage);
+        let usages = bind::texture_usage(reflection);
         let used =
             launch.textures.iter().filter_map(|(slot, t)| Some((slot, t, *usages.get(slot)?)));
         let images = used

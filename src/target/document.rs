@@ -31,3 +31,9 @@ pub fn from_json<T: DeserializeOwned>(code: &'static str, text: &str) -> Result<
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| Error::invalid(code, error.to_string()))
 }
+
+/// Says which file an error is about.
+#[cfg(any(feature = "cli", feature = "run"))]
+pub fn in_file(path: &std::path::Path, error: impl std::fmt::Display) -> Error {
+    Error::invalid("file", format!("{}: {error}", path.display()))
+}

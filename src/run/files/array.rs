@@ -1,6 +1,8 @@
 //! Arrays of numbers: `.npy` files and values written as text.
 
+use std::fmt;
 use std::io::Cursor;
+use std::str::FromStr;
 
 use half::{bf16, f16};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
@@ -89,6 +91,16 @@ impl Element {
     }
 }
 
+impl FromStr for Element {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Element> {
+        let names = || ELEMENTS.map(|row| row.1).join(", ");
+        let unknown = || invalid(format!("`{name}` is not one of the types {}", names()));
+        Element::named(name).map_or_else(unknown, Ok)
+    }
+}
+
 /// Little-endian numbers in row-major order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Array {
@@ -117,11 +129,7 @@ impl Array {
         let items = text.split(|c: char| c == ',' || c.is_whitespace());
         for mut item in items.filter(|item| !item.is_empty()) {
             if let Some((name, rest)) = item.split_once(':') {
-                let Some(element) = Element::named(name) else {
-                    let names = ELEMENTS.map(|row| row.1).join(", ");
-                    return invalid(format!("`{name}` is not one of the types {names}"));
-                };
-                types.push(element);
+                types.push(name.parse::<Element>()?);
                 item = rest;
             }
             let Some(element) = types.last() else {
@@ -177,22 +185,43 @@ impl Array {
         Ok([file.get_ref(), &self.bytes[..]].concat())
     }
 
-    /// Each number.
-    pub fn values(&self) -> impl Iterator<Item = f64> {
+    fn numbers(&self) -> impl Iterator<Item = Number> {
         let unused = 64 - 8 * self.element.size();
+        let float = |value: f64| Number::Float(value.to_bits());
         self.bytes.chunks_exact(self.element.size()).map(move |bytes| {
             let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
             match self.element {
-                Element::F16 => f16::from_bits(bits as u16).to_f64(),
-                Element::Bf16 => bf16::from_bits(bits as u16).to_f64(),
-                Element::F32 => f32::from_bits(bits as u32).into(),
-                Element::F64 => f64::from_bits(bits),
+                Element::F16 => float(f16::from_bits(bits as u16).into()),
+                Element::Bf16 => float(bf16::from_bits(bits as u16).into()),
+                Element::F32 => float(f32::from_bits(bits as u32).into()),
+                Element::F64 => Number::Float(bits),
                 signed if signed.channel() == Channel::Sint => {
-                    ((bits << unused) as i64 >> unused) as f64
+                    Number::Int(((bits << unused) as i64 >> unused).into())
                 }
-                _ => bits as f64,
+                _ => Number::Int(bits.into()),
             }
         })
+    }
+
+    /// Each number.
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        self.numbers().map(Number::to_f64)
+    }
+}
+
+/// The numbers with commas between them, each in the fewest digits that read back the same.
+impl fmt::Display for Array {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, number) in self.numbers().enumerate() {
+            out.write_str(if index == 0 { "" } else { "," })?;
+            match number {
+                Number::Float(_) if self.element != Element::F64 => {
+                    write!(out, "{:?}", number.to_f64() as f32)?;
+                }
+                _ => write!(out, "{number}")?,
+            }
+        }
+        Ok(())
     }
 }
 

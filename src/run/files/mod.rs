@@ -3,24 +3,22 @@
 mod array;
 mod picture;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use array::{Array, Element};
 
-use super::bind::{component, storage_format};
+use super::bind::{component, storage_format, texture_bindings};
 use super::invalid;
+use super::slot::Slot;
 use super::texture::Texture;
 use crate::error::{Error, Limit, Result};
 use crate::options::{Channel, PixelFormat};
-use crate::reflection::{Component, TextureShape, TextureUse};
+use crate::reflection::{Component, Reflection, TextureShape};
+use crate::target::document::in_file;
 
 /// What `zeros:BYTES` and a picture's header can ask for.
 const DATA_BYTES: Limit = Limit { what: "bytes in one buffer or texture", max: u32::MAX as usize };
-
-/// Says which file an error is about.
-pub fn in_file(path: &Path, error: impl std::fmt::Display) -> Error {
-    Error::invalid("file", format!("{}: {error}", path.display()))
-}
 
 /// The bytes of a file.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -70,14 +68,23 @@ pub struct Wanted {
     pub format: Option<PixelFormat>,
 }
 
-impl From<&TextureUse> for Wanted {
-    fn from(texture: &TextureUse) -> Wanted {
-        Wanted {
-            shape: texture.shape,
-            depth: texture.depth,
-            component: Some(texture.component),
-            format: texture.format.as_deref().and_then(storage_format),
+impl Wanted {
+    /// What a shader wants of each texture that it uses.
+    pub fn by_slot(reflection: &Reflection) -> BTreeMap<Slot, Wanted> {
+        let mut wanted = BTreeMap::<Slot, Wanted>::new();
+        for (slot, binding, texture) in texture_bindings(reflection) {
+            let format = texture.format.as_deref().and_then(storage_format);
+            // A cube whose texels are read is bound as a 2D array, and only its type tells.
+            let shape = match binding.type_name.split_once("cube") {
+                Some((_, rest)) if rest.starts_with("_array") => TextureShape::CubeArray,
+                Some(_) => TextureShape::Cube,
+                None => texture.shape,
+            };
+            let (depth, component) = (texture.depth, Some(texture.component));
+            let known = wanted.entry(slot).or_insert(Wanted { shape, depth, component, format });
+            known.format = known.format.or(format);
         }
+        wanted
     }
 }
 

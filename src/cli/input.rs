@@ -1,0 +1,102 @@
+//! Opens an input, and picks its functions by name.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use globset::Glob;
+use memmap2::Mmap;
+
+use super::usage;
+use crate::error::{Error, Result};
+use crate::target::document::in_file;
+use crate::{Function, Library};
+
+/// How alike two names must be, from 0 to 1, for one to be offered in place of the other.
+const NEAR_MISS: f64 = 0.5;
+
+/// The bytes of a file. They are mapped, so one function of a large library costs only its own pages.
+pub(crate) struct Input {
+    path: PathBuf,
+    bytes: Box<dyn Deref<Target = [u8]> + Sync>,
+}
+
+impl Input {
+    /// Opens a file, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Input> {
+        let bytes = map(path).map_err(|error| in_file(path, error))?;
+        Ok(Input { path: path.to_owned(), bytes })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn library(&self) -> Result<Library<'_>> {
+        Library::parse(self.bytes()).map_err(|error| in_file(&self.path, error))
+    }
+}
+
+#[allow(unsafe_code)]
+fn map(path: &Path) -> std::io::Result<Box<dyn Deref<Target = [u8]> + Sync>> {
+    let mut bytes = Vec::new();
+    if path == Path::new("-") {
+        std::io::stdin().read_to_end(&mut bytes)?;
+        return Ok(Box::new(bytes));
+    }
+    let mut file = File::open(path)?;
+    if file.metadata()?.is_file() {
+        // SAFETY: the mapping is read-only. As with any compiler, the input must not change meanwhile.
+        return Ok(Box::new(unsafe { Mmap::map(&file) }?));
+    }
+    file.read_to_end(&mut bytes)?;
+    Ok(Box::new(bytes))
+}
+
+/// The functions that any pattern names, in the library's order; all of them if there is no pattern.
+pub(crate) fn select<'l>(
+    library: &'l Library<'_>,
+    patterns: &[String],
+) -> Result<Vec<Function<'l>>> {
+    let names = || library.functions().map(|function| function.name());
+    let mut chosen = vec![patterns.is_empty(); library.functions().len()];
+    for pattern in patterns {
+        // A name wins over a glob, so that any name can be asked for as it is.
+        let glob = match names().any(|name| name == pattern) {
+            true => None,
+            false => Some(Glob::new(pattern).or_else(|e| usage(e.to_string()))?.compile_matcher()),
+        };
+        let matches = |name: &str| glob.as_ref().map_or(name == pattern, |g| g.is_match(name));
+        if !names().any(matches) {
+            return Err(no_such_function(library, pattern));
+        }
+        chosen.iter_mut().zip(names()).for_each(|(chosen, name)| *chosen |= matches(name));
+    }
+    Ok(library.functions().zip(chosen).filter_map(|(f, chosen)| chosen.then_some(f)).collect())
+}
+
+/// The one function that a pattern names, or the library's only one.
+pub(crate) fn select_one<'l>(
+    library: &'l Library<'_>,
+    pattern: Option<&str>,
+) -> Result<Function<'l>> {
+    let mut functions = select(library, pattern.map(str::to_owned).as_slice())?;
+    match functions.len() {
+        1 => Ok(functions.remove(0)),
+        0 => Err(Error::invalid("no-function", "the input has no functions")),
+        count => usage(format!("this takes one function, not {count}: name it with --function")),
+    }
+}
+
+fn no_such_function(library: &Library<'_>, pattern: &str) -> Error {
+    let likeness = |function: Function<'_>| {
+        (strsim::sorensen_dice(pattern, function.name()), function.name().to_owned())
+    };
+    let nearest = library.functions().map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
+    let help = match nearest.filter(|&(likeness, _)| likeness >= NEAR_MISS) {
+        Some((_, name)) => format!("did you mean `{}`?", name.escape_debug()),
+        None => "`m2v list` shows the functions".to_owned(),
+    };
+    Error::invalid("no-function", format!("no function matches `{pattern}`")).with_help(help)
+}

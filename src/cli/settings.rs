@@ -1,0 +1,156 @@
+//! The options that every command that translates shares.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use crate::error::{Error, Result};
+use crate::options::{
+    Bounds, Buffers, ConstantKey, ConstantValue, Dispatch, MissingConstants, Options, Pipeline,
+};
+use crate::reflection::Reflection;
+use crate::target::Target;
+use crate::target::document::{self, in_file};
+use crate::{RuleSet, Translator};
+
+/// The rules and the target.
+#[derive(Args, Clone, Default)]
+pub(crate) struct RulesAndTarget {
+    /// Layer a rule set over the built-in one: a file, a folder, or the name of a shipped set
+    #[arg(long, value_name = "PATH")]
+    pub rules: Vec<PathBuf>,
+    /// Apply lowerings only
+    #[arg(long)]
+    pub no_simplify: bool,
+    /// desktop, portable, sm5, device, a target file, or the output of `vulkaninfo --json`
+    #[arg(long, value_name = "NAME|FILE")]
+    pub target: Option<String>,
+    /// How buffers reach the shader
+    #[arg(long, value_enum, default_value_t)]
+    pub buffers: Buffers,
+    /// What makes reads out of range give zero, and drops such writes
+    #[arg(long, value_enum, default_value_t)]
+    pub bounds: Bounds,
+    /// What becomes of a required function constant that is used and not given
+    #[arg(long, value_enum, default_value_t)]
+    pub missing_constants: MissingConstants,
+    /// Negate the y of each vertex's position, for a host with no negative viewport height
+    #[arg(long)]
+    pub flip_y: bool,
+}
+
+/// All that changes a function's translation.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Translation")]
+pub(crate) struct Settings {
+    #[command(flatten)]
+    pub shared: RulesAndTarget,
+    /// Set a function constant: true, 3, 0.5 or 1,2,3
+    #[arg(long = "constant", value_name = "INDEX|NAME=VALUE", value_parser = constant)]
+    pub constants: Vec<(ConstantKey, ConstantValue)>,
+    /// Bake the threadgroup size in
+    #[arg(long, value_name = "X,Y,Z", value_parser = size)]
+    pub threadgroup_size: Option<[u32; 3]>,
+    /// How the host states a kernel's grid
+    #[arg(long, value_enum, default_value_t)]
+    pub dispatch: Dispatch,
+    /// Pipeline state that changes the code, in TOML or JSON; or the vertex stage's reflection
+    #[arg(long, value_name = "FILE")]
+    pub pipeline: Option<PathBuf>,
+}
+
+impl RulesAndTarget {
+    pub fn rule_sets(&self) -> Result<Vec<RuleSet>> {
+        let load = |path: &PathBuf| {
+            let name = path.to_string_lossy();
+            Ok(RuleSet::new(name.clone())
+                .with_file(name, std::fs::read_to_string(path).map_err(|e| in_file(path, e))?))
+        };
+        self.rules.iter().map(load).collect()
+    }
+
+    /// The target that was asked for, or else the one named `default`.
+    pub fn target_or(&self, default: &str) -> Result<Target> {
+        target(self.target.as_deref().unwrap_or(default))
+    }
+
+    pub fn translator(&self, default_target: &str) -> Result<Translator> {
+        Translator::new(&self.rule_sets()?, self.target_or(default_target)?)
+    }
+
+    pub fn options(&self) -> Options {
+        Options {
+            simplify: !self.no_simplify,
+            buffers: self.buffers,
+            bounds: self.bounds,
+            missing_constants: self.missing_constants,
+            flip_y: self.flip_y,
+            ..Options::default()
+        }
+    }
+}
+
+impl Settings {
+    pub fn options(&self) -> Result<Options> {
+        Ok(Options {
+            constants: self.constants.iter().cloned().collect(),
+            threadgroup_size: self.threadgroup_size,
+            dispatch: self.dispatch,
+            pipeline: self.pipeline.as_deref().map(pipeline).transpose()?.unwrap_or_default(),
+            ..self.shared.options()
+        })
+    }
+}
+
+/// Reads a TOML or a JSON file, which is the one that starts with a brace.
+fn read_document<T>(
+    path: &Path,
+    toml: impl FnOnce(&str) -> Result<T>,
+    json: impl FnOnce(&str) -> Result<T>,
+) -> Result<T> {
+    let text = std::fs::read_to_string(path).map_err(|error| in_file(path, error))?;
+    let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{');
+    if is_json { json(&text) } else { toml(&text) }.map_err(|error| in_file(path, error))
+}
+
+/// The target with this name, or in this file.
+pub(crate) fn target(name: &str) -> Result<Target> {
+    #[cfg(feature = "run")]
+    if name == "device" {
+        return Ok(super::device::open()?.target().clone());
+    }
+    Target::named(name).or_else(|unknown| match Path::new(name) {
+        path if path.exists() => read_document(path, Target::from_toml, Target::from_vulkaninfo),
+        _ => Err(unknown.with_help("give desktop, portable, sm5, device, or a file that exists")),
+    })
+}
+
+fn pipeline(path: &Path) -> Result<Pipeline> {
+    read_document(path, Pipeline::from_toml, |text| {
+        let vertex = document::from_json::<Reflection>("pipeline", text);
+        vertex.map_or_else(|_| Pipeline::from_json(text), |vertex| Ok(Pipeline::after(&vertex)))
+    })
+}
+
+/// Splits `KEY=VALUE` at its first `=`.
+pub(super) fn key_and_value(text: &str) -> Result<(&str, &str)> {
+    let wrong = || Error::invalid(super::USAGE, "expected a `=` between a key and its value");
+    text.split_once('=').map(|(key, value)| (key.trim(), value)).ok_or_else(wrong)
+}
+
+fn constant(text: &str) -> Result<(ConstantKey, ConstantValue)> {
+    let (key, value) = key_and_value(text)?;
+    Ok((key.into(), value.parse()?))
+}
+
+/// One to three positive numbers. Those left out are 1.
+pub(super) fn size(text: &str) -> Result<[u32; 3]> {
+    let sides: Option<Vec<u32>> =
+        text.split(',').map(|side| side.trim().parse().ok().filter(|&side| side > 0)).collect();
+    match sides.as_deref() {
+        Some(&[x]) => Ok([x, 1, 1]),
+        Some(&[x, y]) => Ok([x, y, 1]),
+        Some(&[x, y, z]) => Ok([x, y, z]),
+        _ => super::usage("expected one to three positive numbers, such as 8,8,1"),
+    }
+}

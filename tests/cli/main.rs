@@ -1,0 +1,4 @@
+//! The `m2v` command, as its users see it.
+
+#[path = "../common/mod.rs"]
+mod common;

@@ -1,0 +1,91 @@
+//! Finds the tools, the command and the device.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::OnceLock;
+
+use m2v::unstable::run::{Device, Settings};
+
+/// A file or folder that `scripts/setup` makes.
+pub fn cached(path: &str) -> PathBuf {
+    let variable = |name| env::var_os(name).map(PathBuf::from);
+    let caches = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    let cache = variable("M2V_CACHE").or_else(|| Some(caches?.join("m2v")));
+    let path = cache.expect("set M2V_CACHE").join(path);
+    assert!(path.exists(), "{} is missing: run scripts/setup", path.display());
+    path
+}
+
+/// A path in the checkout. Tests start in their own package, at or below its root.
+pub fn project_path(path: &str) -> PathBuf {
+    let start = env::current_dir().unwrap();
+    let root = start.ancestors().find(|folder| folder.join("rules/base.m2v").exists());
+    root.expect("run the tests inside the checkout").join(path)
+}
+
+/// `python`, or a program such as `spirv-opt`, `glslang` or `vulkaninfo`.
+pub fn tool(name: &str) -> Command {
+    let folder = if name == "python" { "python" } else { "tools" };
+    let mut command = Command::new(cached(&format!("{folder}/bin/{name}")));
+    command.envs(vulkan_environment());
+    command
+}
+
+/// The variables that make `m2v` use lavapipe and the validation layers.
+pub fn vulkan_environment() -> Vec<(&'static str, OsString)> {
+    let mut variables = Vec::new();
+    if env::var_os("M2V_TEST_GPU").is_none() {
+        let driver = format!("tools/share/vulkan/icd.d/lvp_icd.{}.json", env::consts::ARCH);
+        variables.push(("VK_DRIVER_FILES", cached(&driver).into()));
+    }
+    if env::var_os("M2V_TEST_NO_LAYERS").is_none() {
+        // Only this loader finds the layer's library, which lies beside it.
+        variables.push(("M2V_VULKAN_LOADER", cached("tools/lib/libvulkan.so.1").into()));
+        variables.push(("VK_LAYER_PATH", cached("tools/share/vulkan/explicit_layer.d").into()));
+        variables.push(("M2V_VALIDATE", "true".into()));
+    }
+    variables
+}
+
+/// The `m2v` that is under test.
+pub fn m2v_path() -> PathBuf {
+    let built = option_env!("CARGO_BIN_EXE_m2v").map(OsString::from);
+    env::var_os("M2V_TEST_BINARY").or(built).expect("set M2V_TEST_BINARY").into()
+}
+
+/// The `m2v` command, with lavapipe and the validation layers.
+pub fn m2v() -> Command {
+    let mut command = Command::new(m2v_path());
+    command.envs(vulkan_environment());
+    command
+}
+
+/// Runs a command that must succeed, and returns its standard output.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|b| String::from_utf8_lossy(b));
+    assert!(output.status.success(), "{command:?}: {}\n{stdout}{stderr}", output.status);
+    stdout.into_owned()
+}
+
+/// The device, shared by the tests of one binary. A launch fails if the layers report anything.
+#[allow(unsafe_code)]
+pub fn device() -> &'static Device {
+    static DEVICE: OnceLock<Device> = OnceLock::new();
+    DEVICE.get_or_init(|| {
+        for (name, value) in vulkan_environment() {
+            // SAFETY: the loader takes its drivers and layers only from the environment, and no
+            // code outside Rust reads that before Vulkan is loaded below.
+            unsafe { env::set_var(name, value) };
+        }
+        let settings = Settings {
+            loader: env::var_os("M2V_VULKAN_LOADER").map(PathBuf::from),
+            name: env::var("M2V_DEVICE").ok(),
+            validate: env::var_os("M2V_VALIDATE").is_some(),
+        };
+        Device::open(&settings).unwrap_or_else(|error| panic!("{error}"))
+    })
+}

@@ -1,0 +1,62 @@
+//! `spirv-val` as a library, since starting its process takes longer than validating a module.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::LazyLock;
+
+use libloading::Library;
+use m2v::Target;
+use rspirv::binary::Disassemble;
+
+use super::tools::cached;
+
+/// `spv_target_env` for Vulkan 1.0 to 1.3.
+const ENVIRONMENTS: [c_int; 4] = [1, 18, 23, 25];
+
+/// `spv_diagnostic_t`.
+#[repr(C)]
+struct Diagnostic {
+    position: [usize; 3],
+    error: *const c_char,
+}
+
+type Create = unsafe extern "C" fn(c_int) -> *mut c_void;
+type Destroy = unsafe extern "C" fn(*mut c_void);
+type Validate = unsafe extern "C" fn(*mut c_void, *const u32, usize, *mut *mut Diagnostic) -> c_int;
+
+static TOOLS: LazyLock<Library> = LazyLock::new(|| {
+    // SAFETY: this is SPIRV-Tools, whose initializers have no conditions.
+    unsafe { Library::new(cached("tools/lib/libSPIRV-Tools-shared.so")) }.unwrap()
+});
+
+/// What `spirv-val --target-env vulkanX.Y` says of a module, for the target's version of Vulkan.
+pub fn validate(words: &[u32], target: &Target) -> Result<(), String> {
+    let environment = ENVIRONMENTS[target.vulkan.1.min(3) as usize];
+    // SAFETY: the types are those of libspirv.h, and each object is destroyed once.
+    unsafe {
+        let context = TOOLS.get::<Create>(b"spvContextCreate").unwrap()(environment);
+        let mut diagnostic = null_mut();
+        let run = TOOLS.get::<Validate>(b"spvValidateBinary").unwrap();
+        let status = run(context, words.as_ptr(), words.len(), &mut diagnostic);
+        let message = diagnostic.as_ref().map(|found| CStr::from_ptr(found.error));
+        let message = message.unwrap_or(c"invalid").to_string_lossy().into_owned();
+        TOOLS.get::<Destroy>(b"spvDiagnosticDestroy").unwrap()(diagnostic.cast());
+        TOOLS.get::<Destroy>(b"spvContextDestroy").unwrap()(context);
+        if status == 0 { Ok(()) } else { Err(message) }
+    }
+}
+
+/// Fails with the validator's message and the module's text.
+#[track_caller]
+pub fn assert_valid(words: &[u32], target: &Target) {
+    if let Err(message) = validate(words, target) {
+        panic!("{}\ninvalid for {}: {message}", disassemble(words), target.name);
+    }
+}
+
+/// The module as text.
+pub fn disassemble(words: &[u32]) -> String {
+    rspirv::dr::load_words(words).map_or_else(|error| error.to_string(), |m| m.disassemble())
+}
