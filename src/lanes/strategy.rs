@@ -1,12 +1,17 @@
 //! How a function's SIMD groups map to the device's subgroups.
 
+use super::ops::Usage;
+use crate::air::Stage;
+use crate::context::Context;
+use crate::target::{SubgroupOperation, SubgroupStage, Subgroups};
+
 /// The lanes of a Metal SIMD group.
 pub const WIDTH: u32 = 32;
 
 /// Where the lanes of a SIMD group exchange values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Strategy {
-    /// Nowhere: the function has no SIMD operation, or only quad operations outside a kernel.
+    /// Nowhere. Outside a kernel, rules then lower quad operations and refuse wider ones.
     #[default]
     Unused,
     /// In a subgroup of 32.
@@ -26,9 +31,28 @@ pub struct Lanes {
     pub subgroup_size: Option<u32>,
     /// Whether every SIMD group is known to have all of its 32 threads.
     pub whole: bool,
+    /// The words that each thread has in the scratch buffer, if there is one.
+    pub scratch_rows: u32,
 }
 
 impl Lanes {
+    pub(super) fn choose(usage: &Usage, stage: Stage, cx: Context<'_>) -> Lanes {
+        let (wanted, stage, fallback) = match stage {
+            Stage::Kernel => (usage.simd, SubgroupStage::Compute, Strategy::Emulated),
+            Stage::Vertex => (usage.wide, SubgroupStage::Vertex, Strategy::Unused),
+            _ => (usage.wide, SubgroupStage::Fragment, Strategy::Unused),
+        };
+        let subgroup_size = usable_size(&cx.target.subgroups, stage).filter(|_| wanted);
+        let strategy = match subgroup_size {
+            Some(WIDTH) => Strategy::Native,
+            Some(_) => Strategy::Clustered,
+            None if wanted => fallback,
+            None => Strategy::Unused,
+        };
+        let whole = fixed_threads(cx).is_some_and(|threads| threads % WIDTH == 0);
+        Lanes { strategy, subgroup_size, whole, scratch_rows: 0 }
+    }
+
     /// The value of `fact lanes.NAME` in rules. `None` for a name that has no meaning here.
     pub fn fact(&self, name: &str) -> Option<i64> {
         Some(match name {
@@ -37,7 +61,24 @@ impl Lanes {
             "emulated" => (self.strategy == Strategy::Emulated).into(),
             "subgroup_size" => self.subgroup_size.unwrap_or(WIDTH).into(),
             "whole" => self.whole.into(),
+            "scratch_rows" => self.scratch_rows.into(),
             _ => return None,
         })
     }
+}
+
+/// The threads of a threadgroup, if its size is baked in.
+pub fn fixed_threads(cx: Context<'_>) -> Option<u32> {
+    cx.options.threadgroup_size.map(|size| size.into_iter().fold(1, u32::saturating_mul))
+}
+
+/// The smallest subgroup that holds whole SIMD groups and has the operations that the rules use.
+fn usable_size(subgroups: &Subgroups, stage: SubgroupStage) -> Option<u32> {
+    use SubgroupOperation::{Arithmetic, Ballot, Basic, Clustered, Shuffle};
+    let has = |operation| subgroups.supports(operation, stage);
+    let size = [WIDTH, 2 * WIDTH, 4 * WIDTH]
+        .into_iter()
+        .find(|&size| subgroups.known_size() == Some(size) || subgroups.can_require(size, stage))?;
+    let enough = [Basic, Arithmetic, Ballot, Shuffle].into_iter().all(has);
+    (enough && (size == WIDTH || has(Clustered))).then_some(size)
 }

@@ -1,0 +1,15 @@
+//! SIMD groups, quads, matrices and masks give Metal's values under every strategy.
+//!
+//! Lavapipe can only emulate, so native and clustered code runs in `simulator`. With `M2V_TEST_GPU`
+//! set, the same tests check the native strategy on a real device.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod divergence;
+mod matrices;
+mod operations;
+mod simulator;
+mod stages;
+mod threads;
+mod ways;

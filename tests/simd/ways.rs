@@ -1,0 +1,61 @@
+//! The ways in which a kernel can get its SIMD groups.
+
+use m2v::Target;
+
+use crate::common::{Kernel, Scalar, values_of};
+use crate::simulator;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Way {
+    /// The device's own target: emulated on lavapipe, and native on most GPUs.
+    Device,
+    /// Emulated, with no narrow types, and a threadgroup size that is not known beforehand.
+    Portable,
+    /// Emulated, with no threadgroup memory to spare.
+    Scratch,
+    /// Simulated, with subgroups of this size.
+    Subgroups(u32),
+}
+
+pub const EVERY_WAY: [Way; 5] =
+    [Way::Device, Way::Portable, Way::Scratch, Way::Subgroups(32), Way::Subgroups(64)];
+
+/// A desktop device whose subgroups have one size.
+pub fn with_subgroups(size: u32) -> Target {
+    let mut target = Target::desktop();
+    (target.subgroups.min_size, target.subgroups.max_size) = (size, size);
+    target
+}
+
+impl Way {
+    /// What the kernel leaves in `buffer(0)`.
+    #[track_caller]
+    pub fn run<T: Scalar>(self, kernel: &Kernel) -> Vec<T> {
+        let kernel = kernel.clone();
+        match self {
+            Way::Device => kernel.run().values(0),
+            Way::Portable => kernel.target(Target::portable()).specialized().run().values(0),
+            Way::Scratch => {
+                let full = Target::portable().with_limit("maxComputeSharedMemorySize", 0).unwrap();
+                kernel.target(full).run().values(0)
+            }
+            Way::Subgroups(size) => {
+                let shader = kernel.clone().target(with_subgroups(size)).translate().unwrap();
+                values_of(&simulator::run(&shader.words, &kernel.launch, size)[&0])
+            }
+        }
+    }
+}
+
+/// Adds a declaration for each `@air.*` function that the text calls.
+pub fn declared(text: &str) -> String {
+    let mut declarations = std::collections::BTreeSet::new();
+    for call in text.lines().filter_map(|line| Some(line.split_once("call ")?.1.trim())) {
+        let (head, operands) = call.split_at(call.find('@').unwrap());
+        let (name, operands) = operands.strip_suffix(')').unwrap().split_once('(').unwrap();
+        let types = operands.split(", ").filter_map(|it| Some(it.rsplit_once(' ')?.0));
+        declarations
+            .insert(format!("declare {head}{name}({})\n", Vec::from_iter(types).join(", ")));
+    }
+    format!("{text}\n{}", String::from_iter(declarations))
+}
