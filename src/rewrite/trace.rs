@@ -13,6 +13,8 @@ pub struct Trace {
     pub stopped: BTreeMap<Stop, u32>,
     /// For each lowered instruction, the rules that led to it, outermost first.
     pub made_by: BTreeMap<Value, Vec<u32>>,
+    /// The expressions that were being expanded when an error arose, innermost first.
+    pub failed_at: Vec<u32>,
     /// The e-graph in Graphviz's language. It is drawn if this is `Some` beforehand.
     pub dot: Option<String>,
 }

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::{Call, Item, Items, Machine, Sink};
 use crate::error::{Error, Result};
-use crate::ir::eval::{Constant, Meaning};
 use crate::ir::Type;
+use crate::ir::eval::{Constant, Meaning};
 use crate::rules::program::Code;
 
 impl<S: Sink> Machine<'_, S> {
@@ -20,14 +20,30 @@ impl<S: Sink> Machine<'_, S> {
                 }
             }
             if info.code == Code::None || !self.is_native(call)? {
-                let splits = info.lanewise && call.ty.is_vector();
-                return if splits { self.apply_to_lanes(call) } else { Err(self.no_lowering(call)) };
+                let splits = call.ty.is_vector() && self.splits(call);
+                return if splits {
+                    self.apply_to_lanes(call)
+                } else {
+                    Err(self.no_lowering(call))
+                };
             }
         }
         match self.fold(call)? {
             Some(constant) => Ok(constant),
+            // One undefined lane must not spoil the others, since a select may yet drop it.
+            None if self.runs_loops && call.ty.is_vector() && self.splits(call) => {
+                self.apply_to_lanes(call)
+            }
             None => S::add(self, call),
         }
+    }
+
+    /// Whether a call can be made one lane at a time. A cast of bits can if it keeps the lanes.
+    fn splits(&self, call: Call<'_>) -> bool {
+        let info = self.rules.op(call.op);
+        info.lanewise
+            || Meaning::of(call.op, info.code) == Some(Meaning::Bitcast)
+                && call.operands[0].ty().lanes() == call.ty.lanes()
     }
 
     fn is_native(&mut self, call: Call<'_>) -> Result<bool> {
@@ -46,29 +62,45 @@ impl<S: Sink> Machine<'_, S> {
             for operand in operands.iter_mut().filter(|operand| operand.ty().is_vector()) {
                 *operand = self.member(*operand, Item::Int(lane.into()))?;
             }
-            lanes.push(self.apply(Call { op: call.op, ty: call.ty.element(), operands: &operands })?);
+            lanes.push(self.apply(Call {
+                op: call.op,
+                ty: call.ty.element(),
+                operands: &operands,
+            })?);
         }
         self.build(call.ty, &lanes)
     }
 
     #[cold]
     fn no_lowering(&mut self, call: Call<'_>) -> Error {
-        let operands: Vec<_> = call.operands.iter().filter_map(|it| it.typed()).map(|ty| ty.to_string()).collect();
-        let message = format!("no rule lowers `{}({}) -> {}`", self.rules.op_name(call.op), operands.join(", "), call.ty);
+        let operands: Vec<_> =
+            call.operands.iter().filter_map(|it| it.typed()).map(|ty| ty.to_string()).collect();
+        let message = format!(
+            "no rule lowers `{}({}) -> {}`",
+            self.rules.op_name(call.op),
+            operands.join(", "),
+            call.ty
+        );
         Error::unsupported("no-lowering", self.blame(&message))
     }
 
     /// The result of an op on constants, where it is defined.
     fn fold(&mut self, call: Call<'_>) -> Result<Option<Item>> {
         let operands = call.operands.iter().filter(|operand| **operand != Item::Absent);
-        if operands.clone().any(|operand| matches!(operand, Item::Value(ty, _) if !ty.is_vector())) {
+        if operands.clone().any(|operand| matches!(operand, Item::Value(ty, _) if !ty.is_vector()))
+        {
             return Ok(None);
         }
-        let constants: Option<SmallVec<[Constant; 4]>> = operands.map(|&operand| self.constant(operand)).collect();
-        let (Some(constants), Some(meaning)) = (constants, Meaning::of(call.op, self.rules.op(call.op).code)) else {
+        let constants: Option<SmallVec<[Constant; 4]>> =
+            operands.map(|&operand| self.constant(operand)).collect();
+        let (Some(constants), Some(meaning)) =
+            (constants, Meaning::of(call.op, self.rules.op(call.op).code))
+        else {
             return Ok(None);
         };
-        let mut evaluate = |meaning: Meaning, ty| meaning.apply(ty, &constants).map(|it| self.item(it)).transpose();
+        let mut evaluate = |meaning: Meaning, ty| {
+            meaning.apply(ty, &constants).map(|it| self.item(it)).transpose()
+        };
         let (Meaning::Pair(low, high), Some(half)) = (meaning, constants.first()) else {
             return evaluate(meaning, call.ty);
         };
@@ -80,7 +112,13 @@ impl<S: Sink> Machine<'_, S> {
 
     /// The right side of a rule, if it matches. `named` holds what an intrinsic's name bound.
     #[inline]
-    pub fn try_rule(&mut self, index: u32, named: &[(u16, Item)], operands: &[Item], ty: Type) -> Result<Option<Item>> {
+    pub fn try_rule(
+        &mut self,
+        index: u32,
+        named: &[(u16, Item)],
+        operands: &[Item],
+        ty: Type,
+    ) -> Result<Option<Item>> {
         if self.may_match(&self.rules.rules[index as usize], operands, ty) {
             self.match_and_fire(index, named, operands, ty)
         } else {
@@ -88,7 +126,13 @@ impl<S: Sink> Machine<'_, S> {
         }
     }
 
-    fn match_and_fire(&mut self, index: u32, named: &[(u16, Item)], operands: &[Item], ty: Type) -> Result<Option<Item>> {
+    fn match_and_fire(
+        &mut self,
+        index: u32,
+        named: &[(u16, Item)],
+        operands: &[Item],
+        ty: Type,
+    ) -> Result<Option<Item>> {
         let rule = &self.rules.rules[index as usize];
         self.active.push(index);
         let result = self.in_frame(rule.slots, |this| {
@@ -104,7 +148,11 @@ impl<S: Sink> Machine<'_, S> {
             let cost = this.matched_cost;
             let result = this.expand(rule.body, Some(ty))?;
             this.matched_cost = cost;
-            if ty == Type::VOID { Ok(Some(Item::Absent)) } else { this.coerce(result, ty).map(Some) }
+            if ty == Type::VOID {
+                Ok(Some(Item::Absent))
+            } else {
+                this.coerce(result, ty).map(Some)
+            }
         });
         self.active.pop();
         result

@@ -21,6 +21,9 @@ impl<S: Sink> Machine<'_, S> {
                 self.nesting += 1;
                 let result = self.expand_compound(id, hint);
                 self.nesting -= 1;
+                if let (Err(_), Some(trace)) = (&result, &mut self.trace) {
+                    trace.failed_at.push(id);
+                }
                 result
             }
         }
@@ -40,7 +43,9 @@ impl<S: Sink> Machine<'_, S> {
                 self.fact(fact, subject)
             }
             Expr::Op { op, result, operands } => self.call_op(op, result, operands, hint),
-            Expr::Intrinsic { name, result, operands } => self.call_intrinsic(name, result, operands, hint),
+            Expr::Intrinsic { name, result, operands } => {
+                self.call_intrinsic(name, result, operands, hint)
+            }
             Expr::Template(template, operands) => self.call_template(template, operands, hint),
             Expr::Builtin(builtin, operands) => self.call_builtin(builtin, operands),
             Expr::Construct(ty, parts) => self.expand_construct(ty, parts),
@@ -57,8 +62,12 @@ impl<S: Sink> Machine<'_, S> {
                 self.flags = outer;
                 result
             }
-            Expr::If(condition, then, otherwise) => self.expand_if(condition, [then, otherwise], hint),
-            Expr::Loop { unroll, first, inits, body } => self.expand_loop(unroll, first, inits, body),
+            Expr::If(condition, then, otherwise) => {
+                self.expand_if(condition, [then, otherwise], hint)
+            }
+            Expr::Loop { unroll, first, inits, body } => {
+                self.expand_loop(unroll, first, inits, body)
+            }
         }
     }
 
@@ -80,7 +89,12 @@ impl<S: Sink> Machine<'_, S> {
         self.expand_template(template.into(), &operands, hint)
     }
 
-    pub(super) fn expand_template(&mut self, template: usize, operands: &[Item], hint: Option<Type>) -> Result<Item> {
+    pub(super) fn expand_template(
+        &mut self,
+        template: usize,
+        operands: &[Item],
+        hint: Option<Type>,
+    ) -> Result<Item> {
         self.step()?;
         let template = &self.rules.templates[template];
         self.in_frame(template.slots, |this| {
@@ -118,10 +132,14 @@ impl<S: Sink> Machine<'_, S> {
         }
         let members: Items = match value {
             Item::Tuple(run) if run.len == u32::from(count) => self.members(value),
-            _ if self.sink.types().member_count(value.ty()) == u64::from(count) => {
-                (0..count).map(|index| self.member(value, Item::Int(index.into()))).collect::<Result<_>>()?
+            _ if self.sink.types().member_count(value.ty()) == u64::from(count) => (0..count)
+                .map(|index| self.member(value, Item::Int(index.into())))
+                .collect::<Result<_>>()?,
+            _ => {
+                return Err(
+                    self.fault(format!("expected {count} values, found {}", self.describe(value)))
+                );
             }
-            _ => return Err(self.fault(format!("expected {count} values, found {}", self.describe(value)))),
         };
         self.assign(first, &members);
         Ok(Item::Absent)

@@ -28,11 +28,15 @@ fn admits(pattern: &Pattern, operand: Item) -> bool {
     has_type(pattern, ty)
         && match (pattern.form, operand) {
             (Form::Any | Form::Bind(_), _) | (Form::Op(..), Item::Value(..)) => true,
-            (Form::Int(number), Item::Const(_, bits)) if ty.is_float() => bits == float_bits(ty, number as f64),
+            (Form::Int(number), Item::Const(_, bits)) if ty.is_float() => {
+                bits == float_bits(ty, number as f64)
+            }
             (Form::Int(number), Item::Const(_, bits)) => {
                 bits == number as u64 & ty.mask() && matches!(number >> ty.bits().min(64), 0 | -1)
             }
-            (Form::Float(number), Item::Const(_, bits)) => ty.is_float() && bits == float_bits(ty, number),
+            (Form::Float(number), Item::Const(_, bits)) => {
+                ty.is_float() && bits == float_bits(ty, number)
+            }
             _ => false,
         }
 }
@@ -51,14 +55,19 @@ impl<S: Sink> Machine<'_, S> {
         }
         let Head::Op(op) = rule.head else { return true };
         let fits = |pattern: &Pattern, operand: Item| match (pattern.form, operand) {
-            (Form::Op(op, ..), Item::Value(_, value)) => admits(pattern, operand) && self.sink.has_form(value, op),
+            (Form::Op(op, ..), Item::Value(_, value)) => {
+                admits(pattern, operand) && self.sink.has_form(value, op)
+            }
             _ => admits(pattern, operand),
         };
         match (&self.rules.patterns[rule.operands.range()], operands) {
             ([first, second], &[a, b]) if self.rules.op(op).commutative => {
                 fits(first, a) && fits(second, b) || fits(first, b) && fits(second, a)
             }
-            (patterns, _) => self.rules.op(op).commutative || patterns.iter().zip(operands).all(|(it, &operand)| fits(it, operand)),
+            (patterns, _) => {
+                self.rules.op(op).commutative
+                    || patterns.iter().zip(operands).all(|(it, &operand)| fits(it, operand))
+            }
         }
     }
 
@@ -75,8 +84,20 @@ impl<S: Sink> Machine<'_, S> {
         })
     }
 
-    fn match_operands(&mut self, rule: u32, op: Op, patterns: Run, operands: &[Item], then: Option<&Pending<'_>>) -> Result<bool> {
-        let pending = Pending { patterns: &self.rules.patterns[patterns.range()], operands, open: None, then };
+    fn match_operands(
+        &mut self,
+        rule: u32,
+        op: Op,
+        patterns: Run,
+        operands: &[Item],
+        then: Option<&Pending<'_>>,
+    ) -> Result<bool> {
+        let pending = Pending {
+            patterns: &self.rules.patterns[patterns.range()],
+            operands,
+            open: None,
+            then,
+        };
         if self.solve(rule, pending)? {
             return Ok(true);
         }
@@ -90,7 +111,9 @@ impl<S: Sink> Machine<'_, S> {
 
     fn solve(&mut self, rule: u32, pending: Pending<'_>) -> Result<bool> {
         let Some((pattern, patterns)) = pending.patterns.split_first() else {
-            if pending.open != Some(true) && pending.operands.iter().any(|operand| *operand != Item::Absent) {
+            if pending.open != Some(true)
+                && pending.operands.iter().any(|operand| *operand != Item::Absent)
+            {
                 return Ok(false);
             }
             return match pending.then {
@@ -109,24 +132,42 @@ impl<S: Sink> Machine<'_, S> {
         self.match_one(rule, pattern, Item::Absent, Pending { patterns, ..pending })
     }
 
-    fn match_one(&mut self, rule: u32, pattern: &Pattern, operand: Item, rest: Pending<'_>) -> Result<bool> {
+    fn match_one(
+        &mut self,
+        rule: u32,
+        pattern: &Pattern,
+        operand: Item,
+        rest: Pending<'_>,
+    ) -> Result<bool> {
         if !admits(pattern, operand) {
             return Ok(false);
         }
         let type_slot = pattern.type_slot.filter(|_| operand != Item::Absent);
         self.binding(type_slot, Item::Type(operand.ty()), |this| match (pattern.form, operand) {
-            (Form::Bind(slot), _) => this.binding(Some(slot), operand, |this| this.solve(rule, rest)),
+            (Form::Bind(slot), _) => {
+                this.binding(Some(slot), operand, |this| this.solve(rule, rest))
+            }
             (Form::Op(op, patterns, slot), Item::Value(ty, value)) => {
                 if S::LOWERS && this.carrier(ty)? != ty {
                     return Ok(false);
                 }
-                this.binding(slot, operand, |this| this.match_forms(rule, op, patterns, value, ty, rest))
+                this.binding(slot, operand, |this| {
+                    this.match_forms(rule, op, patterns, value, ty, rest)
+                })
             }
             _ => this.solve(rule, rest),
         })
     }
 
-    fn match_forms(&mut self, rule: u32, op: Op, patterns: Run, value: u32, ty: Type, rest: Pending<'_>) -> Result<bool> {
+    fn match_forms(
+        &mut self,
+        rule: u32,
+        op: Op,
+        patterns: Run,
+        value: u32,
+        ty: Type,
+        rest: Pending<'_>,
+    ) -> Result<bool> {
         let mut nth = 0;
         while let Some(operands) = self.sink.form(value, op, nth) {
             if self.match_operands(rule, op, patterns, &operands, Some(&rest))? {
@@ -145,7 +186,12 @@ impl<S: Sink> Machine<'_, S> {
 
     /// Goes on with the slot bound to the item, and unbinds it again if that fails.
     #[inline]
-    fn binding(&mut self, slot: Option<Slot>, item: Item, go_on: impl FnOnce(&mut Self) -> Result<bool>) -> Result<bool> {
+    fn binding(
+        &mut self,
+        slot: Option<Slot>,
+        item: Item,
+        go_on: impl FnOnce(&mut Self) -> Result<bool>,
+    ) -> Result<bool> {
         let before = slot.map(|slot| (slot, *self.slot(slot)));
         match before {
             Some((slot, Item::Unbound)) => *self.slot(slot) = item,
@@ -163,8 +209,15 @@ impl<S: Sink> Machine<'_, S> {
         for guard in self.rules.rules[rule as usize].guards.range() {
             let holds = match self.expand(self.rules.guards[guard].condition, None) {
                 Ok(item) if item.ty().is_bool() => item.known() == Some(true),
-                Ok(item) => return Err(self.fault(format!("a guard must be a bool, not {}", self.describe(item)))),
-                Err(error) if error.code() == NOT_KNOWN => false,
+                Ok(item) => {
+                    return Err(
+                        self.fault(format!("a guard must be a bool, not {}", self.describe(item)))
+                    );
+                }
+                Err(error) if error.code() == NOT_KNOWN => {
+                    self.trace.iter_mut().for_each(|trace| trace.failed_at.clear());
+                    false
+                }
                 Err(error) => return Err(error),
             };
             if !holds {
