@@ -23,7 +23,7 @@ type Span = Range<i64>;
 
 /// The most places that a run-time index may choose among by selects.
 const MAX_CHOICES: usize = 8;
-/// The same for pointers, which cost much more to keep in memory.
+/// The same among records that hold pointers, which cost much more to keep in memory.
 const MAX_POINTER_CHOICES: usize = 128;
 /// The most selects for one object with no pointers.
 const MAX_SELECTS: usize = 256;
@@ -153,7 +153,8 @@ fn as_selects(object: &Object, types: &Types, work: &mut Work) -> Result<Option<
         let choices = extent::choices(object.ty, access.address, ty, types);
         selects += choices.len().saturating_mul(ty.lanes() as usize);
         let few = choices.len() <= MAX_CHOICES && selects <= MAX_SELECTS;
-        if !(few || pointers && choices.len() <= MAX_POINTER_CHOICES) {
+        let records = pointers && access.address.stride % 8 == 0;
+        if !(few || records && choices.len() <= MAX_POINTER_CHOICES) {
             return Ok(None);
         }
         work.spend(choices.len())?;

@@ -7,7 +7,6 @@ use super::{Frame, State, Walker};
 use crate::error::Result;
 use crate::ir::{Args, BlockId, Edge, Exit, Function, Value};
 use crate::prepare::build::{is_split, is_wide};
-use crate::prepare::flow::Motive;
 
 /// An edge of the new function that has no target yet.
 #[derive(Debug)]
@@ -121,20 +120,20 @@ impl Walker<'_, '_> {
                 frame.bind(block, &values);
                 return Ok(());
             }
-            // A counter that was in memory is one that the next walk can see.
-            let carried = values[frame.function[block].params.len()..].iter();
-            self.unsettled |= self.reshaping
-                && flow.unrollable[id]
-                    .as_ref()
-                    .is_some_and(|found| found.motive >= Motive::Private)
-                && carried
-                    .zip(&flow.carried[block.index()])
-                    .any(|(&value, carried)| carried.varies && self.builder.bits(value).is_some());
+            self.unsettled |= self.reshaping && self.has_counter_slot(frame, block, &values);
             self.open(frame, block, values)?;
         } else if flow.nest.irreducible && flow.nest.predecessors[block.index()].len() > 1 {
             self.open(frame, block, values)?;
         }
         Ok(())
+    }
+
+    /// Whether a loop changes an integer slot that starts as a constant. The next walk will see that
+    /// as a parameter, and so perhaps as a counter.
+    fn has_counter_slot(&self, frame: &Frame<'_>, header: BlockId, values: &[Value]) -> bool {
+        let counts = |value| self.builder.bits(value).is_some() && self.builder.ty(value).is_int();
+        let mut slots = frame.inputs(header).zip(values).skip(frame.function[header].params.len());
+        slots.any(|((_, varies), &value)| varies && counts(value))
     }
 
     /// Continues in the block where these edges meet, and gives the value of each input there.
