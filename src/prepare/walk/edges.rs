@@ -54,8 +54,10 @@ impl Walker<'_, '_> {
         let (source, builder) = (&frame.function[block], &mut self.builder);
         builder.work.spend(1 + source.exit.edges().len())?;
         let operand = source.exit.operand().map(|value| frame.get(value, builder));
-        let decided = operand.and_then(|value| taken(&source.exit, builder.bits(value)?));
         let from = builder.block;
+        let guarded = |value| self.guards.decide(&builder.out, from, value).map(u64::from);
+        let bits = operand.and_then(|value| builder.bits(value).or_else(|| guarded(value)));
+        let decided = bits.and_then(|bits| taken(&source.exit, bits));
         builder.out[from].exit = match (&source.exit, operand.filter(|_| decided.is_none())) {
             (Exit::Unreachable, _) => Exit::Unreachable,
             (Exit::Branch { .. }, Some(condition)) => {
@@ -136,7 +138,7 @@ impl Walker<'_, '_> {
         slots.any(|((_, varies), &value)| varies && counts(value))
     }
 
-    /// Continues in the block where these edges meet, and gives the value of each input there.
+    /// Continues in the block where one or more edges meet, and gives the value of each input there.
     pub(super) fn join(&mut self, mut arrivals: Vec<Arrival>) -> Result<Args> {
         let out = &mut self.builder.out;
         if let [only] = &mut arrivals[..]
@@ -146,10 +148,14 @@ impl Walker<'_, '_> {
             return Ok(std::mem::take(&mut only.values));
         }
         let block = out.add_block();
+        let fact = match (&arrivals[..], &out[arrivals[0].from].exit) {
+            ([only], &Exit::Branch { condition, .. }) => Some((condition, only.edge == 0)),
+            _ => None,
+        };
+        self.guards.add(block, arrivals.iter().map(|arrival| arrival.from), fact);
         self.builder.block = block;
         arrivals.iter().for_each(|arrival| self.edge(arrival).to = block);
-        let inputs = arrivals.first().map_or(0, |first| first.values.len());
-        (0..inputs).map(|input| self.merge(&arrivals, input)).collect()
+        (0..arrivals[0].values.len()).map(|input| self.merge(&arrivals, input)).collect()
     }
 
     fn merge(&mut self, arrivals: &[Arrival], input: usize) -> Result<Value> {
@@ -190,6 +196,9 @@ impl Walker<'_, '_> {
     fn open(&mut self, frame: &mut Frame<'_>, block: BlockId, mut values: Args) -> Result<()> {
         let (from, copy) = (self.builder.block, self.builder.out.add_block());
         self.builder.out[from].exit = Exit::Jump(loose_edge());
+        if !frame.flow.nest.irreducible {
+            self.guards.add(copy, [from].into_iter(), None);
+        }
         self.connect(frame, block, &Arrival { from, edge: 0, values: values.clone() }, copy)?;
         for ((input, _), value) in frame.inputs(block).zip(&mut values).filter(|(input, _)| input.1)
         {

@@ -5,6 +5,7 @@
 //! jumps to it. Unrolling is a second visit to the steps of a loop, and inlining is a new [`Frame`].
 
 mod edges;
+mod guards;
 mod unroll;
 
 use std::cmp::Reverse;
@@ -23,6 +24,9 @@ pub use edges::taken;
 /// Stands in a frame's `copies` for a value that has no copy yet.
 const UNSET: Value = Value(u32::MAX);
 
+/// SPIR-V has no call stack, so recursion must fold away within this many calls of one function.
+const MAX_RECURSION: usize = 32;
+
 /// What a walk gives.
 pub struct Round {
     pub function: Function,
@@ -35,8 +39,9 @@ pub struct Walker<'a, 'c> {
     pub builder: Builder<'a, 'c>,
     callees: &'a [Function],
     flows: Vec<Option<Rc<Flow>>>,
-    /// Which callees are being inlined.
-    active: Vec<bool>,
+    /// For each callee, how many calls of it are being inlined.
+    active: Vec<usize>,
+    guards: guards::Guards,
     budget: unroll::Budget,
     /// Whether this walk changes more than it folds, so that a loop may come out with a counter.
     reshaping: bool,
@@ -105,7 +110,8 @@ impl<'a, 'c> Walker<'a, 'c> {
             builder,
             callees,
             flows: vec![None; callees.len()],
-            active: vec![false; callees.len()],
+            active: vec![0; callees.len()],
+            guards: guards::Guards::default(),
             budget: unroll::Budget::default(),
             reshaping: false,
             unsettled: false,
@@ -135,6 +141,7 @@ impl<'a, 'c> Walker<'a, 'c> {
     where
         'a: 'f,
     {
+        self.guards = guards::Guards::default();
         let mut callers: Vec<Frame<'f>> = Vec::new();
         loop {
             if frame.cursor.is_some() {
@@ -206,8 +213,12 @@ impl<'a, 'c> Walker<'a, 'c> {
         let Some(entry) = function.blocks.first() else {
             return Err(Error::internal(format!("a call of `{}` was not imported", function.name)));
         };
-        if std::mem::replace(&mut self.active[callee], true) {
-            let message = format!("`{}` is recursive, and SPIR-V has no call stack", function.name);
+        self.active[callee] += 1;
+        if self.active[callee] > MAX_RECURSION {
+            let name = &function.name;
+            let message = format!(
+                "cannot show that the recursion of `{name}` ends within {MAX_RECURSION} calls"
+            );
             return Err(Error::unsupported("recursion", message));
         }
         let Builder { cx, work, .. } = &mut self.builder;
@@ -227,7 +238,7 @@ impl<'a, 'c> Walker<'a, 'c> {
     /// Continues the caller where the returns meet. If there are none, the rest of its block is dead.
     fn leave(&mut self, callee: Frame<'_>, caller: &mut Frame<'_>) -> Result<()> {
         if let Some(callee) = callee.callee {
-            self.active[callee] = false;
+            self.active[callee] -= 1;
         }
         if let Some((block, at)) = caller.cursor.take().filter(|_| !callee.returns.is_empty()) {
             let result = self.join(callee.returns)?.first().copied();
