@@ -6,6 +6,7 @@ use crate::ir::{Structured, print, verify};
 use crate::library::Function;
 use crate::rewrite::{self, Setting, Trace};
 use crate::translator::Shader;
+use crate::{abi, emit, lanes, memory, prepare, structure};
 
 /// Takes the name of a stage and its output as text.
 pub type Dump<'a> = &'a mut dyn FnMut(&str, String);
@@ -44,7 +45,47 @@ pub(crate) fn run(
 
     let setting = Setting::new(cx, entry.stage);
     let read = module.functions.len();
-    rewrite::import_all(&mut module, 0..read, setting, observer.trace.as_mut())?;
+    let mut notes = rewrite::import_all(&mut module, 0..read, setting, observer.trace.as_mut())?;
+    let constants = prepare::constants(&mut module, &entry, cx)?;
+    let mut interface = abi::bind(&mut module, &entry, &constants, cx)?;
+    let mut variables = std::mem::take(&mut interface.variables);
+    let (added, setting) =
+        (read..module.functions.len(), Setting { variables: &variables, ..setting });
+    notes.extend(rewrite::import_all(&mut module, added, setting, observer.trace.as_mut())?);
     observer.show("import", || print::module(&module, cx.rules));
-    Err(Error::internal("the later passes are not wired in"))
+
+    let mut flat = prepare::run(&mut module, interface.main as u32, &constants, cx, entry.stage)?;
+    observer.show("prepare", || print::function(&flat, cx.rules));
+
+    memory::run(&mut flat, &module, &mut variables, cx)?;
+    observer.show("memory", || print::function(&flat, cx.rules));
+    verify::function(&flat, &module, cx.rules).map_err(|fault| broken("memory", &fault))?;
+
+    let mut nested = structure::run(flat, cx)?;
+    observer.show("structure", || print::structured(&nested, cx.rules));
+
+    let lanes = lanes::run(&mut nested, &mut variables, cx, &entry)?;
+    observer.show("lanes", || print::structured(&nested, cx.rules));
+    verify::structured(&nested).map_err(|fault| broken("lanes", &fault))?;
+
+    let answers = &|name: &str| lanes.fact(name.strip_prefix("lanes.")?);
+    let setting = Setting { cx, stage: entry.stage, variables: &variables, answers };
+    let (lowered, more) =
+        rewrite::lower(&nested, &mut module.types, setting, observer.trace.as_mut())?;
+    observer.show("lower", || print::structured(&lowered, cx.rules));
+    verify::structured(&lowered).map_err(|fault| broken("lower", &fault))?;
+    observer.lowered = observer.trace.as_ref().map(|_| lowered.clone());
+
+    let (words, mut reflection) =
+        emit::run(&lowered, &module.types, &variables, &interface, &lanes, cx)?;
+    for note in notes.into_iter().chain(more) {
+        if !reflection.notes.contains(&note) {
+            reflection.notes.push(note);
+        }
+    }
+    Ok(Shader { words, reflection })
+}
+
+fn broken(stage: &str, fault: &str) -> Error {
+    Error::internal(format!("the IR is malformed after `{stage}`: {fault}"))
 }

@@ -1,1 +1,207 @@
-//! An entry's interface to shader variables.
+//! Binds an entry point's arguments and results to the variables of a Vulkan shader.
+//!
+//! [`bind`] appends a `main` without parameters, which makes each argument, calls the entry and hands
+//! on each output. Resources are variables. Built-ins and stage variables are calls of `input.KIND` and
+//! `output.KIND`, which rules lower, so this module knows none of them by name.
+
+mod members;
+mod metal;
+mod ports;
+mod resources;
+mod signature;
+mod slots;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use signature::describe;
+pub use slots::Slots;
+
+use crate::air::{self, Argument, Entry, Number};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::ir::{Exit, Function, Module, Node, Op, Type, Value, Variable};
+use crate::prepare::Constants;
+use crate::reflection::{FunctionConstant, Stage};
+
+/// What later stages need to know of an entry point.
+#[derive(Clone, Debug)]
+pub struct Interface {
+    /// The function's name.
+    pub name: String,
+    /// Its stage.
+    pub stage: Stage,
+    /// The index of `main` among the module's functions.
+    pub main: usize,
+    /// The variables that `main` names. Later passes take them and add their own.
+    pub variables: Vec<Variable>,
+    /// Its function constants.
+    pub function_constants: Vec<FunctionConstant>,
+    /// The most threads that it allows in a threadgroup.
+    pub max_threads: Option<u32>,
+    /// The name of each `[[threadgroup(n)]]`.
+    pub threadgroup_names: BTreeMap<u32, String>,
+    /// Whether it was compiled with fast math.
+    pub fast_math: bool,
+    /// Whether its position must be the same in every shader that computes it the same way.
+    pub invariant: bool,
+    /// How many clip distances it writes.
+    pub clip_distances: u32,
+    /// The variables in a raster order group.
+    pub ordered: BTreeSet<usize>,
+}
+
+/// Makes the shader's variables, and appends `main` to the module.
+pub fn bind(
+    module: &mut Module,
+    entry: &Entry,
+    constants: &Constants,
+    cx: Context<'_>,
+) -> Result<Interface> {
+    let interface = Interface {
+        name: entry.name.clone(),
+        stage: stage_of(entry)?,
+        main: 0,
+        variables: Vec::new(),
+        function_constants: signature::function_constants(entry),
+        max_threads: entry.max_threads,
+        threadgroup_names: BTreeMap::new(),
+        fast_math: entry.options.iter().any(|option| option == "fast_math_enable"),
+        invariant: false,
+        clip_distances: 0,
+        ordered: BTreeSet::new(),
+    };
+    let mut main = Function::new("main", Vec::new(), Type::VOID);
+    main.add_block();
+    main[Function::ENTRY].exit = Exit::Return(None);
+    let mut binder = Binder { module, constants, cx, interface, main, varyings: 0 };
+    binder.write_main(entry)?;
+    let Binder { module, mut interface, main, .. } = binder;
+    interface.main = module.functions.len();
+    module.functions.push(main);
+    Ok(interface)
+}
+
+/// The stage of an entry point that m2v translates, or the refusal that names another.
+pub fn stage_of(entry: &Entry) -> Result<Stage> {
+    let is_tile = entry.inputs.iter().any(|input| input.kind.starts_with("imageblock"));
+    let what = match entry.stage {
+        air::Stage::Vertex if entry.patch.is_some() => "post-tessellation vertex functions",
+        air::Stage::Kernel if is_tile => "tile functions",
+        air::Stage::Vertex => return Ok(Stage::Vertex),
+        air::Stage::Fragment => return Ok(Stage::Fragment),
+        air::Stage::Kernel => return Ok(Stage::Kernel),
+        air::Stage::Mesh => "mesh functions",
+        air::Stage::Object => "object functions of mesh pipelines",
+        air::Stage::Intersection => "ray-tracing intersection functions",
+        air::Stage::Visible => "visible functions",
+        air::Stage::Plain => "functions that are not entry points",
+    };
+    Err(Error::unsupported("stage", format!("{what} are not supported")))
+}
+
+/// Writes `main`.
+struct Binder<'a> {
+    module: &'a mut Module,
+    constants: &'a Constants,
+    cx: Context<'a>,
+    interface: Interface,
+    main: Function,
+    /// How many varyings have been numbered.
+    varyings: u32,
+}
+
+impl Binder<'_> {
+    fn write_main(&mut self, entry: &Entry) -> Result<()> {
+        let callee = &self.module.functions[entry.function as usize];
+        let (params, result) = (callee.params.clone(), callee.result);
+        if params.len() != entry.inputs.len() {
+            return Err(Error::invalid(
+                "metadata",
+                "the metadata does not describe each parameter",
+            ));
+        }
+        self.constexpr_samplers(&entry.samplers)?;
+        if entry.early_fragment_tests {
+            self.call("input.early_fragment_tests".into(), Type::VOID, &[]);
+        }
+        let mut args = Vec::with_capacity(params.len());
+        for (input, ty) in entry.inputs.iter().zip(params) {
+            self.cx.proceed()?;
+            let value = if self.is_enabled(input)? { self.argument(input, ty)? } else { None };
+            args.push(value.unwrap_or_else(|| self.main.nodes.constant(ty, 0)));
+        }
+        let returned =
+            self.append(Node::new(Op::CALL, result, &args).with_imm(entry.function.into()));
+        self.outputs(&entry.outputs, returned)
+    }
+
+    /// The value of an argument, or `None` if it is zero.
+    fn argument(&mut self, input: &Argument, ty: Type) -> Result<Option<Value>> {
+        match input.kind.as_str() {
+            "fragment_input" => self.varying_input(input, ty),
+            _ if input.unused => Ok(None),
+            "buffer" | "indirect_buffer" => self.buffer(input, ty),
+            "texture" | "sampler" => self.handles(input, ty),
+            "vertex_input" => self.attribute(input, ty).map(Some),
+            "render_target" => self.color_input(input, ty),
+            kind if kind.ends_with("acceleration_structure")
+                || kind.ends_with("function_table") =>
+            {
+                let message = format!("ray tracing and function tables are not supported: {kind}");
+                Err(Error::unsupported("stage", message))
+            }
+            _ => Ok(Some(self.call(ports::intrinsic_name("input", input), ty, &[]))),
+        }
+    }
+
+    /// Whether function constants leave an argument or an output in. One that is never used needs no
+    /// value for them.
+    fn is_enabled(&self, argument: &Argument) -> Result<bool> {
+        let enabled =
+            argument.condition.map_or(Ok(true), |it| self.constants.enabled(self.module, it));
+        if argument.unused { Ok(enabled.unwrap_or(false)) } else { enabled }
+    }
+
+    fn number(&self, number: Option<Number>) -> Result<Option<u32>> {
+        Ok(match number {
+            Some(Number::Global(global)) => Some(self.constants.value(self.module, global)? as u32),
+            Some(Number::Literal(value)) => Some(value),
+            None => None,
+        })
+    }
+
+    /// The first of `count` indices of an argument, all below `limit`.
+    fn location(&self, argument: &Argument, count: u32, limit: u32) -> Result<u32> {
+        let location = self.number(argument.location)?;
+        location.filter(|first| first.saturating_add(count) <= limit).ok_or_else(|| {
+            malformed(argument, &format!("has no index below Metal's limit of {limit}"))
+        })
+    }
+
+    fn append(&mut self, node: Node) -> Value {
+        self.main.append(Function::ENTRY, node)
+    }
+
+    /// Calls a new declaration, which the rules lower by its name.
+    fn call(&mut self, name: String, result: Type, args: &[Value]) -> Value {
+        let params = args.iter().map(|&arg| self.main[arg].ty).collect();
+        self.module.functions.push(Function::new(name, params, result));
+        let callee = self.module.functions.len() as u64 - 1;
+        self.append(Node::new(Op::CALL, result, args).with_imm(callee))
+    }
+
+    fn add_variable(&mut self, variable: Variable) -> usize {
+        self.interface.variables.push(variable);
+        self.interface.variables.len() - 1
+    }
+
+    fn leaf(&mut self, variable: usize, ty: Type) -> Value {
+        self.main.nodes.add(Node::new(Op::VARIABLE, ty, &[]).with_imm(variable as u64))
+    }
+}
+
+/// The error for metadata that cannot be right.
+fn malformed(argument: &Argument, how: &str) -> Error {
+    let (kind, name) = (argument.kind.escape_debug(), argument.name.escape_debug());
+    Error::invalid("metadata", format!("the {kind} `{name}` {how}"))
+}

@@ -4,6 +4,7 @@
 //! declares the ones still used. `rules/emit.m2v` has the ops that take them, and their facts.
 
 use super::Type;
+use crate::options::{Channel, VertexFormat, VertexLayout};
 use crate::reflection::{
     Access, Component, Extent, SamplerState, Source, StageVariable, Step, TextureShape,
 };
@@ -132,7 +133,7 @@ pub struct Texture {
 #[allow(missing_docs)]
 pub struct Sampler {
     pub label: Label,
-    /// Known for a constexpr sampler, and for a bound one that the pipeline describes.
+    /// Known for a constexpr sampler.
     pub state: Option<SamplerState>,
     /// The global that stands for a constexpr sampler.
     pub global: Option<u32>,
@@ -146,6 +147,27 @@ pub struct Sampler {
 pub struct Port {
     /// What the reflection says of it. The type is that of its first use, if there is one.
     pub declared: StageVariable,
+    /// For an attribute whose format the pipeline gives, that format and the one bound.
+    pub substitute: Option<Substitute>,
+}
+
+/// An attribute's format in Metal, and the format in which Vulkan fetches it.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Substitute {
+    pub format: VertexFormat,
+    pub bound: VertexFormat,
+}
+
+impl Substitute {
+    /// Whether each bound lane holds several of Metal's.
+    pub fn is_repacked(&self) -> bool {
+        self.bound.lanes < self.format.lanes
+    }
+
+    fn is_swapped(&self) -> bool {
+        (self.format.layout == VertexLayout::Bgra) != (self.bound.layout == VertexLayout::Bgra)
+    }
 }
 
 impl Buffer {
@@ -200,8 +222,10 @@ impl Variable {
             Variable::Buffer(it) => buffer = Some(it),
             Variable::Texture(it) => texture = Some(it),
             Variable::Sampler(it) => sampler = Some(it),
-            Variable::Input(it) | Variable::Output(it) => port = Some(&it.declared),
+            Variable::Input(it) | Variable::Output(it) => port = Some(it),
         }
+        let substitute = port.and_then(|it| it.substitute);
+        let (port, format) = (port.map(|it| &it.declared), substitute.map(|it| it.format));
         let shape = texture.map(|it| it.shape);
         let component = texture.map(|it| it.component).or(port.map(|it| it.component));
         let state = sampler.and_then(|it| it.state);
@@ -225,6 +249,14 @@ impl Variable {
             "signed" => component == Some(Component::Sint),
             "pixel" => sampler.is_some_and(|it| it.pixel_coordinates),
             "constexpr" => state.is_some(),
+            "format_float" => format.is_some_and(|it| it.channel == Channel::Float),
+            "format_signed" => {
+                format.is_some_and(|it| matches!(it.channel, Channel::Sint | Channel::Snorm))
+            }
+            "format_normalized" => {
+                format.is_some_and(|it| matches!(it.channel, Channel::Unorm | Channel::Snorm))
+            }
+            "format_swapped" => substitute.is_some_and(|it| it.is_swapped()),
             _ => {
                 let number = match name {
                     "element_bits" => array.map(|it| it.element.bits()),
@@ -236,6 +268,11 @@ impl Variable {
                     "location" => port.map(|it| it.location),
                     "index" => port.map(|it| it.index),
                     "components" => port.map(|it| it.components),
+                    "format_lanes" => format.map(|it| it.lanes),
+                    "format_bits" => format.map(|it| it.bits),
+                    "repacked_bits" => {
+                        substitute.filter(Substitute::is_repacked).map(|it| it.bound.bits)
+                    }
                     _ => return None,
                 };
                 return Some(number.unwrap_or(0).into());

@@ -71,6 +71,21 @@ pub enum Source {
     Parameters,
 }
 
+impl std::fmt::Display for Source {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Source::Buffer(n) => write!(out, "buffer({n})"),
+            Source::Texture(n) => write!(out, "texture({n})"),
+            Source::Sampler(n) => write!(out, "sampler({n})"),
+            Source::ConstexprSampler(n) => write!(out, "constexpr sampler {n}"),
+            Source::Color(n) => write!(out, "color({n})"),
+            Source::Member { of, id, .. } => write!(out, "id({id}) of {of}"),
+            Source::Scratch => out.write_str("the scratch buffer"),
+            Source::Parameters => out.write_str("the parameter buffer"),
+        }
+    }
+}
+
 /// One dimension of an array in an argument buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Step {

@@ -4,6 +4,7 @@
 
 mod binding;
 mod sampler;
+mod signature;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,8 @@ pub use binding::{
 pub use sampler::{
     AddressMode, BorderColor, Compare, Filter, MipFilter, Reduction, SamplerState, SamplerUse,
 };
+
+pub use signature::{Parameter, Signature};
 
 /// The value of [`Reflection::version`].
 pub const VERSION: u32 = 1;
@@ -54,6 +57,14 @@ pub struct Reflection {
     pub notes: Vec<String>,
 }
 
+impl Reflection {
+    /// The location of each varying that a vertex function writes, for the fragment function's
+    /// [`Pipeline::varyings`](crate::options::Pipeline::varyings).
+    pub fn varyings(&self) -> std::collections::BTreeMap<String, u32> {
+        self.outputs.iter().filter_map(|it| Some((it.key.clone()?, it.location))).collect()
+    }
+}
+
 /// A stage of a pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -63,6 +74,16 @@ pub enum Stage {
     Vertex,
     Fragment,
     Kernel,
+}
+
+impl std::fmt::Display for Stage {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Stage::Vertex => "vertex",
+            Stage::Fragment => "fragment",
+            Stage::Kernel => "kernel",
+        })
+    }
 }
 
 /// The type of each 32-bit component of a texel or a stage variable.

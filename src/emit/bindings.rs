@@ -1,0 +1,250 @@
+//! Gives the resources in use their bindings and decorations, once the code shows how each is used.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use smallvec::SmallVec;
+use spirv::{Decoration, ImageFormat};
+
+use super::Emitter;
+use super::image::{descriptor_of, shape_of};
+use super::writer::Id;
+use crate::abi::Slots;
+use crate::error::Result;
+use crate::ir::variable::{Buffer, Label, Passed};
+use crate::ir::{Type, Variable};
+use crate::options::Bounds;
+use crate::reflection::{
+    Access, Binding, BufferUse, Descriptor, Extent, Reduction, SamplerUse, Source, TextureUse,
+};
+
+/// A way to see a resource that needs a descriptor of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum View {
+    Plain,
+    /// A cube as a 2D array.
+    Faces,
+    /// A sampler with comparison enabled.
+    Compare,
+}
+
+/// How the code uses one view of a resource.
+#[derive(Default)]
+pub struct Use {
+    /// Its variables: for a buffer, one for each type of element.
+    declarations: SmallVec<[(Type, Id); 2]>,
+    access: Access,
+}
+
+/// The uses so far, by variable and view.
+pub type Uses = BTreeMap<(usize, View), Use>;
+
+const DESCRIPTOR_LIMITS: [(&str, &[Descriptor]); 5] = [
+    ("maxPerStageDescriptorStorageBuffers", &[Descriptor::StorageBuffer]),
+    ("maxPerStageDescriptorSamplers", &[Descriptor::Sampler]),
+    ("maxPerStageDescriptorInputAttachments", &[Descriptor::InputAttachment]),
+    (
+        "maxPerStageDescriptorSampledImages",
+        &[Descriptor::SampledImage, Descriptor::UniformTexelBuffer],
+    ),
+    (
+        "maxPerStageDescriptorStorageImages",
+        &[Descriptor::StorageImage, Descriptor::StorageTexelBuffer],
+    ),
+];
+
+fn binding_for(label: &Label, descriptor: Descriptor, access: Access) -> Binding {
+    Binding {
+        source: label.source.clone(),
+        name: label.name.clone(),
+        type_name: label.type_name.clone(),
+        set: 0,
+        binding: 0,
+        descriptor,
+        count: 1,
+        access,
+        buffer: None,
+        texture: None,
+        sampler: None,
+        register: None,
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn declaration(&self, variable: usize, view: View, element: Type) -> Option<Id> {
+        let declarations = &self.uses.get(&(variable, view))?.declarations;
+        declarations.iter().find(|&&(ty, _)| ty == element).map(|&(_, id)| id)
+    }
+
+    pub(super) fn declare(&mut self, variable: usize, view: View, element: Type, id: Id) {
+        self.uses.entry((variable, view)).or_default().declarations.push((element, id));
+    }
+
+    pub(super) fn touch_resource(
+        &mut self,
+        variable: usize,
+        view: View,
+        access: Access,
+    ) -> Result<()> {
+        let known = &mut self.uses.entry((variable, view)).or_default().access;
+        if known.with(access) == *known {
+            return Ok(());
+        }
+        *known = known.with(access);
+        self.allow(access)
+    }
+
+    /// Decorates every resource, and describes them.
+    pub(super) fn finish_bindings(&mut self) -> Result<Vec<Binding>> {
+        let uses = std::mem::take(&mut self.uses);
+        let shares_writes = uses.iter().any(|(&(index, _), used)| {
+            matches!(&self.variables[index], Variable::Buffer(buffer)
+                if !buffer.no_alias && used.access.with(buffer.access).writes())
+        });
+        let mut slots = Slots::new(&self.cx.options.pipeline, self.interface.stage);
+        let mut bindings = Vec::with_capacity(uses.len());
+        for (&(index, view), used) in &uses {
+            let Some(mut binding) = self.describe(index, view, used.access)? else { continue };
+            (binding.set, binding.binding) = slots.assign(&binding.source)?;
+            let decorations = self.decorations(index, used, shares_writes);
+            for &(_, id) in &used.declarations {
+                self.place(id, &binding);
+                for &decoration in &decorations {
+                    self.out.decorate(id, decoration, &[]);
+                }
+            }
+            bindings.push(binding);
+        }
+        if let Some((id, size)) = self.push.parameter_buffer() {
+            let label = Label {
+                source: Source::Parameters,
+                name: "parameters".into(),
+                type_name: String::new(),
+            };
+            let mut binding = binding_for(&label, Descriptor::StorageBuffer, Access::Read);
+            binding.buffer = Some(BufferUse { alignment: 16, extent: Extent::Bytes(size.into()) });
+            (binding.set, binding.binding) = slots.assign(&binding.source)?;
+            self.place(id, &binding);
+            self.out.decorate(id, Decoration::NonWritable, &[]);
+            bindings.push(binding);
+        }
+        bindings.sort_by_key(|binding| (binding.set, binding.binding));
+        self.hold_to_limits(&bindings)?;
+        self.ask_for_robustness(&bindings);
+        Ok(bindings)
+    }
+
+    fn place(&mut self, id: Id, binding: &Binding) {
+        self.out.decorate(id, Decoration::DescriptorSet, &[binding.set]);
+        self.out.decorate(id, Decoration::Binding, &[binding.binding]);
+        if let Source::Color(attachment) = binding.source {
+            self.out.decorate(id, Decoration::InputAttachmentIndex, &[attachment]);
+        }
+    }
+
+    /// `shares_writes`: some buffer is written that others may overlap.
+    fn decorations(&self, index: usize, used: &Use, shares_writes: bool) -> Vec<Decoration> {
+        let (reads, writes) = (used.access.reads(), used.access.writes());
+        let ordered = self.interface.ordered.contains(&index);
+        let wanted = match &self.variables[index] {
+            Variable::Buffer(buffer) => {
+                let overlaps = !buffer.no_alias && !buffer.constant && shares_writes;
+                vec![
+                    (Decoration::NonWritable, !writes),
+                    (Decoration::Aliased, overlaps || (writes && used.declarations.len() > 1)),
+                    (Decoration::Coherent, buffer.coherent || ordered),
+                ]
+            }
+            Variable::Texture(texture) if texture.storage => vec![
+                (Decoration::NonWritable, !writes),
+                (Decoration::NonReadable, !reads),
+                (Decoration::Coherent, (reads && writes) || ordered),
+            ],
+            _ => Vec::new(),
+        };
+        wanted.into_iter().filter(|&(_, holds)| holds).map(|(decoration, _)| decoration).collect()
+    }
+
+    fn describe(&mut self, index: usize, view: View, access: Access) -> Result<Option<Binding>> {
+        Ok(Some(match &self.variables[index] {
+            Variable::Buffer(buffer) => describe_buffer(buffer, access),
+            Variable::Texture(texture) => {
+                let format = self.format_of(index, texture);
+                let about = TextureUse {
+                    shape: shape_of(texture, view),
+                    depth: texture.depth,
+                    component: texture.component,
+                    format: (format != ImageFormat::Unknown).then(|| format!("{format:?}")),
+                };
+                let binding = binding_for(&texture.label, descriptor_of(texture), access);
+                Binding { count: texture.count, texture: Some(about), ..binding }
+            }
+            Variable::Sampler(sampler) => {
+                let is_constexpr = matches!(sampler.label.source, Source::ConstexprSampler(_));
+                let state = sampler.state.filter(|_| is_constexpr);
+                if state.is_some_and(|state| state.reduction != Reduction::WeightedAverage) {
+                    self.out.needs.feature("samplerFilterMinmax")?;
+                }
+                if state.is_some_and(|state| state.max_anisotropy > 1) {
+                    self.out.needs.feature("samplerAnisotropy")?;
+                }
+                let about = SamplerUse { compare: view == View::Compare, state };
+                let binding = binding_for(&sampler.label, Descriptor::Sampler, Access::Read);
+                Binding { count: sampler.count, sampler: Some(about), ..binding }
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn hold_to_limits(&self, bindings: &[Binding]) -> Result<()> {
+        for (limit, kinds) in DESCRIPTOR_LIMITS {
+            let counted = bindings.iter().filter(|binding| kinds.contains(&binding.descriptor));
+            self.out.needs.within(limit, counted.map(|binding| u64::from(binding.count)).sum())?;
+        }
+        let sets = bindings.last().map_or(0, |binding| u64::from(binding.set) + 1);
+        self.out.needs.within("maxBoundDescriptorSets", sets)
+    }
+
+    /// Asks for the features that make a read out of range zero and drop such a write.
+    fn ask_for_robustness(&mut self, bindings: &[Binding]) {
+        if self.cx.options.bounds != Bounds::Device {
+            return;
+        }
+        let needs = &mut self.out.needs;
+        let mut unguarded = BTreeSet::new();
+        for binding in
+            bindings.iter().filter(|it| !matches!(it.source, Source::Scratch | Source::Parameters))
+        {
+            use Descriptor::*;
+            match binding.descriptor {
+                StorageBuffer | UniformTexelBuffer | StorageTexelBuffer
+                    if !(needs.optional_feature("robustBufferAccess")
+                        && needs.optional_feature("robustBufferAccess2")) =>
+                {
+                    unguarded.insert("robustBufferAccess2");
+                }
+                SampledImage | StorageImage
+                    if !needs.optional_feature("robustImageAccess2")
+                        && !needs.optional_feature("robustImageAccess") =>
+                {
+                    unguarded.insert("robustImageAccess");
+                }
+                _ => {}
+            }
+        }
+        self.notes.extend(unguarded.into_iter().map(|feature| {
+            format!(
+                "the target lacks {feature}, so only `--bounds guard` makes reads out of range zero"
+            )
+        }));
+    }
+}
+
+fn describe_buffer(buffer: &Buffer, access: Access) -> Binding {
+    let descriptor = match buffer.passed {
+        Passed::Address => Descriptor::Address,
+        Passed::Descriptor | Passed::Offset => Descriptor::StorageBuffer,
+    };
+    let access = if descriptor == Descriptor::Address { buffer.access } else { access };
+    let about = BufferUse { alignment: buffer.align, extent: buffer.extent };
+    Binding { buffer: Some(about), ..binding_for(&buffer.label, descriptor, access) }
+}

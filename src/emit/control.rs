@@ -1,0 +1,281 @@
+//! Selections and loops as SPIR-V's blocks.
+//!
+//! A stack of tasks stands in for recursion, so that nesting costs no call stack.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use spirv::Op as Spv;
+
+use super::Emitter;
+use super::breaks::{self, Condition, Step};
+use super::writer::{Id, Words, literal};
+use crate::error::{Limit, Result};
+use crate::ir::{Loop, RegionId, Select, Statement, Structured, Value};
+
+/// The depth that SPIR-V promises every consumer takes.
+const NESTING: Limit = Limit { what: "nested selections and loops in SPIR-V", max: 1023 };
+
+enum Task<'a> {
+    Statements(RegionId, Range<usize>),
+    /// Starts the block of an arm.
+    Label(Id),
+    /// Leaves an arm of the innermost selection.
+    EndArm(RegionId),
+    /// Starts the block after the innermost construct, which gives these results.
+    Merge(&'a [Value]),
+    /// Leaves the innermost loop with these values unless the condition holds, else goes to the label.
+    Break(Condition, Vec<Value>, Id),
+    /// Gives a selection whose one arm broke out the results of its other arm.
+    Alias(&'a [Value], RegionId),
+    /// Ends a round. It repeats always, or else leaves with these values unless the condition holds.
+    Latch(&'a Loop, Option<(Condition, Vec<Value>)>),
+}
+
+/// A selection or a loop that is being written.
+struct Construct {
+    merge: Id,
+    /// The blocks that lead to the merge block, each with its value for each result.
+    arrivals: Vec<(Id, Words)>,
+    /// For a loop: its header, its continue target, and where the header's first phi lies.
+    header: Id,
+    latch: Id,
+    phis: usize,
+}
+
+/// The words of a phi with two predecessors.
+const HEADER_PHI: usize = 7;
+
+struct Walk<'a, 'e> {
+    emitter: &'e mut Emitter<'a>,
+    tasks: Vec<Task<'a>>,
+    open: Vec<Construct>,
+}
+
+impl<'a> Emitter<'a> {
+    /// Writes the function's code.
+    pub(super) fn write_body(&mut self) -> Result<()> {
+        let whole = 0..self.function[Structured::ROOT].body.len();
+        let tasks = vec![Task::Statements(Structured::ROOT, whole)];
+        let mut walk = Walk { emitter: self, tasks, open: Vec::new() };
+        while let Some(task) = walk.tasks.pop() {
+            walk.emitter.cx.proceed()?;
+            walk.run(task)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn label(&mut self, label: Id) {
+        self.out.code.put(Spv::Label, &[label]);
+        self.block = label;
+        self.loaded.clear();
+    }
+
+    /// Ends the block. A loop's header says so just before its branch.
+    fn branch(&mut self, op: Spv, operands: &[u32]) {
+        if let Some([merge, latch]) = self.unfinished_header.take() {
+            self.out.code.put(Spv::LoopMerge, &[merge, latch, 0]);
+        }
+        self.out.code.put(op, operands);
+    }
+
+    fn branch_on(&mut self, condition: Condition, yes: Id, no: Id) -> Result<()> {
+        let (yes, no) = if condition.negated { (no, yes) } else { (yes, no) };
+        let operands = [self.id(condition.value)?, yes, no];
+        self.branch(Spv::BranchConditional, &operands);
+        Ok(())
+    }
+
+    /// Makes the block the header of a selection, and gives its merge label.
+    pub(super) fn start_selection(&mut self) -> Id {
+        if self.unfinished_header.is_some() {
+            let next = self.out.id();
+            self.branch(Spv::Branch, &[next]);
+            self.label(next);
+        }
+        let merge = self.out.id();
+        self.out.code.put(Spv::SelectionMerge, &[merge, 0]);
+        merge
+    }
+
+    fn ids(&mut self, values: &[Value]) -> Result<Words> {
+        values.iter().map(|&value| self.id(value)).collect()
+    }
+}
+
+impl<'a> Walk<'a, '_> {
+    fn run(&mut self, task: Task<'a>) -> Result<()> {
+        let function = self.emitter.function;
+        match task {
+            Task::Statements(region, range) => self.statements(region, range)?,
+            Task::Label(label) => self.emitter.label(label),
+            Task::EndArm(arm) => {
+                let merge = self.arrive(&function[arm].yields)?;
+                self.emitter.branch(Spv::Branch, &[merge]);
+            }
+            Task::Merge(results) => self.merge(results)?,
+            Task::Break(condition, exits, next) => {
+                let merge = self.arrive(&exits)?;
+                self.emitter.branch_on(condition, next, merge)?;
+                self.emitter.label(next);
+            }
+            Task::Alias(results, arm) => {
+                for (result, &value) in results.iter().zip(&function[arm].yields) {
+                    self.emitter.aliases.insert(*result, value);
+                }
+            }
+            Task::Latch(looped, exit) => self.latch(looped, exit)?,
+        }
+        Ok(())
+    }
+
+    fn statements(&mut self, region: RegionId, range: Range<usize>) -> Result<()> {
+        let function = self.emitter.function;
+        for at in range.clone() {
+            let rest = Task::Statements(region, at + 1..range.end);
+            match &function[region].body[at] {
+                &Statement::Node(value) => self.emitter.write_node(value)?,
+                Statement::Select(select) => {
+                    self.tasks.push(rest);
+                    return self.select(select);
+                }
+                Statement::Loop(looped) => {
+                    self.tasks.push(rest);
+                    return self.start_loop(looped);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, construct: Construct, results: &'a [Value]) -> Result<()> {
+        self.open.push(construct);
+        self.tasks.push(Task::Merge(results));
+        NESTING.check(self.open.len())
+    }
+
+    /// Records that the current block leads to the innermost merge block, and gives that.
+    fn arrive(&mut self, values: &[Value]) -> Result<Id> {
+        let arrival = (self.emitter.block, self.emitter.ids(values)?);
+        let construct = self.open.last_mut().ok_or_else(unbalanced)?;
+        construct.arrivals.push(arrival);
+        Ok(construct.merge)
+    }
+
+    fn merge(&mut self, results: &[Value]) -> Result<()> {
+        let Construct { merge, arrivals, .. } = self.open.pop().ok_or_else(unbalanced)?;
+        let emitter = &mut *self.emitter;
+        emitter.label(merge);
+        for (at, result) in results.iter().enumerate() {
+            let first = arrivals.first().ok_or_else(unbalanced)?.1[at];
+            emitter.ids[result.index()] = if arrivals.iter().all(|(_, ids)| ids[at] == first) {
+                first
+            } else {
+                let ty = emitter.out.ty(emitter.function.nodes[*result].ty)?;
+                let pairs: Words =
+                    arrivals.iter().flat_map(|(from, ids)| [ids[at], *from]).collect();
+                emitter.out.compute(Spv::Phi, ty, &pairs)
+            };
+        }
+        Ok(())
+    }
+
+    fn select(&mut self, select: &'a Select) -> Result<()> {
+        let function = self.emitter.function;
+        let selector = function.nodes[select.selector].ty;
+        let merge = self.emitter.start_selection();
+        let construct = Construct { merge, arrivals: Vec::new(), header: 0, latch: 0, phis: 0 };
+        self.enter(construct, &select.results)?;
+
+        // One empty arm needs no block: the header leads straight to the merge block.
+        let is_taken = |at: usize| select.cases.get(at).is_none_or(|cases| !cases.is_empty());
+        let is_empty = |at: usize| is_taken(at) && function[select.arms[at]].body.is_empty();
+        let direct = (0..select.arms.len()).rfind(|&at| is_empty(at));
+        let mut labels: SmallVec<[Id; 2]> = smallvec::smallvec![merge; select.arms.len()];
+        for (at, &arm) in select.arms.iter().enumerate().rev() {
+            if Some(at) == direct {
+                self.arrive(&function[arm].yields)?;
+            } else if is_taken(at) {
+                labels[at] = self.emitter.out.id();
+                let body = Task::Statements(arm, 0..function[arm].body.len());
+                self.tasks.extend([Task::EndArm(arm), body, Task::Label(labels[at])]);
+            }
+        }
+        if let (true, &[yes, no]) = (selector.is_bool(), labels.as_slice()) {
+            let condition = self.emitter.condition(select.selector);
+            return self.emitter.branch_on(condition, yes, no);
+        }
+        let default = labels.last().copied().unwrap_or(merge);
+        let mut operands = vec![self.emitter.id(select.selector)?, default];
+        for (cases, &label) in select.cases.iter().zip(&labels) {
+            for &case in cases {
+                operands.extend(literal(selector, case));
+                operands.push(label);
+            }
+        }
+        self.emitter.branch(Spv::Switch, &operands);
+        Ok(())
+    }
+
+    fn start_loop(&mut self, looped: &'a Loop) -> Result<()> {
+        let emitter = &mut *self.emitter;
+        let plan = breaks::plan(emitter, looped);
+        let inits = emitter.ids(&looped.inits)?;
+        let (before, header, merge) = (emitter.block, emitter.out.id(), emitter.out.id());
+        // The straight code at the end of a round is the continue target itself where it can be.
+        let is_one_block = plan.ends_straight && plan.breaks == 0;
+        let latch = if is_one_block { header } else { emitter.out.id() };
+        emitter.branch(Spv::Branch, &[header]);
+        emitter.label(header);
+        emitter.unfinished_header = Some([merge, latch]);
+        let phis = emitter.out.code.words.len();
+        for (param, init) in looped.params.iter().zip(inits) {
+            let ty = emitter.out.ty(emitter.function.nodes[*param].ty)?;
+            emitter.ids[param.index()] =
+                emitter.out.compute(Spv::Phi, ty, &[init, before, 0, latch]);
+        }
+        self.enter(
+            Construct { merge, arrivals: Vec::new(), header, latch, phis },
+            &looped.results,
+        )?;
+
+        self.tasks.push(Task::Latch(looped, plan.exit));
+        let mut target = plan.ends_straight.then_some(latch);
+        for step in plan.steps.into_iter().rev() {
+            let task = match step {
+                Step::Statements(region, range) => Task::Statements(region, range),
+                Step::Alias(results, arm) => Task::Alias(results, arm),
+                Step::Break(condition, exits) => {
+                    let next = target.take().unwrap_or_else(|| self.emitter.out.id());
+                    Task::Break(condition, exits, next)
+                }
+            };
+            self.tasks.push(task);
+        }
+        Ok(())
+    }
+
+    fn latch(&mut self, looped: &Loop, exit: Option<(Condition, Vec<Value>)>) -> Result<()> {
+        let &Construct { header, latch, phis, .. } = self.open.last().ok_or_else(unbalanced)?;
+        if self.emitter.block != latch {
+            self.emitter.branch(Spv::Branch, &[latch]);
+            self.emitter.label(latch);
+        }
+        for (at, &next) in self.emitter.function[looped.body].yields.iter().enumerate() {
+            let next = self.emitter.id(next)?;
+            self.emitter.out.code.words[phis + (at + 1) * HEADER_PHI - 2] = next;
+        }
+        match exit {
+            Some((condition, exits)) => {
+                let merge = self.arrive(&exits)?;
+                self.emitter.branch_on(condition, header, merge)?;
+            }
+            None => self.emitter.branch(Spv::Branch, &[header]),
+        }
+        Ok(())
+    }
+}
+
+fn unbalanced() -> crate::error::Error {
+    crate::error::Error::internal("a selection or a loop has no way out")
+}

@@ -1,0 +1,82 @@
+//! How each op of the rule set is written.
+
+use crate::ir::Op;
+use crate::rules::Program;
+use crate::rules::program::Code;
+
+/// The ops of `rules/emit.m2v`, which documents them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Own {
+    Element,
+    Pointer,
+    Load,
+    Length,
+    At,
+    Faces,
+    BuiltIn,
+    SetBuiltIn,
+    Input,
+    Output,
+    Mode,
+    Discard,
+    ThreadgroupSize,
+    Push,
+    Specialization,
+}
+
+impl Own {
+    fn named(name: &str) -> Option<Own> {
+        Some(match name.strip_prefix("emit.")? {
+            "element" => Own::Element,
+            "pointer" => Own::Pointer,
+            "load" => Own::Load,
+            "length" => Own::Length,
+            "at" => Own::At,
+            "faces" => Own::Faces,
+            "builtin" => Own::BuiltIn,
+            "set_builtin" => Own::SetBuiltIn,
+            "input" => Own::Input,
+            "output" => Own::Output,
+            "mode" => Own::Mode,
+            "discard" => Own::Discard,
+            "threadgroup_size" => Own::ThreadgroupSize,
+            "push" => Own::Push,
+            "specialization" => Own::Specialization,
+            _ => return None,
+        })
+    }
+}
+
+/// What an op becomes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Spirv(spirv::Op),
+    Glsl(u32),
+    Own(Own),
+    /// A leaf, a parameter, or an op that should have been lowered.
+    Other,
+}
+
+/// The form of each op, worked out when it is first met.
+pub struct Forms<'a> {
+    rules: &'a Program,
+    known: Vec<Option<Form>>,
+}
+
+impl<'a> Forms<'a> {
+    pub fn new(rules: &'a Program) -> Forms<'a> {
+        Forms { rules, known: vec![None; rules.ops.len()] }
+    }
+
+    pub fn of(&mut self, op: Op) -> Form {
+        *self.known[usize::from(op.0)].get_or_insert_with(|| {
+            let form = match self.rules.op(op).code {
+                Code::Spirv(opcode) => spirv::Op::from_u32(opcode).map(Form::Spirv),
+                Code::Glsl(number) => Some(Form::Glsl(number)),
+                Code::Emitter => Own::named(self.rules.op_name(op)).map(Form::Own),
+                Code::None => None,
+            };
+            form.unwrap_or(Form::Other)
+        })
+    }
+}

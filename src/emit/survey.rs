@@ -1,0 +1,100 @@
+//! One walk over the function, for what must be known before its first instruction is written.
+
+use std::collections::BTreeSet;
+
+use spirv::Op as Spv;
+
+use super::float::{self, Arithmetic};
+use super::ops::{Form, Forms, Own};
+use crate::ir::{Effect, Flags, Op, Statement, Structured, Type, Value};
+use crate::rules::Program;
+
+/// What a function contains.
+#[derive(Default)]
+pub struct Survey {
+    /// For each value, whether it is used other than as the condition of a branch.
+    pub is_operand: Vec<bool>,
+    /// Its `emit.push` nodes.
+    pub pushes: Vec<Value>,
+    /// The textures whose texels it reaches with atomics, which need a format.
+    pub atomic_textures: BTreeSet<usize>,
+    /// Whether any float arithmetic, or any conversion, lacks a fast-math flag.
+    pub exact_arithmetic: bool,
+    pub exact_conversions: bool,
+    pub rounds_to_half: bool,
+    /// Whether a result depends on neighbouring lanes.
+    pub convergent: bool,
+    /// Whether it writes a buffer or a texture.
+    pub writes_resources: bool,
+}
+
+impl Survey {
+    pub fn of(
+        function: &Structured,
+        rules: &Program,
+        forms: &mut Forms,
+        is_array: impl Fn(usize) -> bool,
+    ) -> Survey {
+        let nodes = &function.nodes;
+        let mut survey = Survey { is_operand: vec![false; nodes.count()], ..Survey::default() };
+        let mut regions = vec![Structured::ROOT];
+        while let Some(region) = regions.pop() {
+            survey.mark(&function[region].yields);
+            for statement in &function[region].body {
+                match statement {
+                    Statement::Select(select) => regions.extend(&select.arms),
+                    Statement::Loop(looped) => {
+                        survey.mark(&looped.inits);
+                        survey.mark(&looped.exits);
+                        regions.push(looped.body);
+                    }
+                    &Statement::Node(value) => {
+                        let (node, info) = (&nodes[value], rules.op(nodes[value].op));
+                        survey.mark(&node.args);
+                        survey.convergent |= info.effect == Effect::Convergent;
+                        survey.writes_resources |=
+                            info.stores && !root(function, value).is_some_and(&is_array);
+                        survey.visit(function, value, forms.of(node.op));
+                    }
+                }
+            }
+        }
+        survey
+    }
+
+    fn mark(&mut self, values: &[Value]) {
+        for value in values {
+            self.is_operand[value.index()] = true;
+        }
+    }
+
+    fn visit(&mut self, function: &Structured, value: Value, form: Form) {
+        let node = &function.nodes[value];
+        match form {
+            Form::Own(Own::Push) => self.pushes.push(value),
+            Form::Spirv(Spv::ImageTexelPointer) => {
+                self.atomic_textures.extend(root(function, value))
+            }
+            Form::Spirv(Spv::FConvert) => self.rounds_to_half |= node.ty.element() == Type::F16,
+            _ => {}
+        }
+        let exact = !node.flags.contains(Flags::FAST);
+        match float::classify(form, node, &function.nodes) {
+            Some((Arithmetic::Conversion, _)) => self.exact_conversions |= exact,
+            Some(_) => self.exact_arithmetic |= exact,
+            None => {}
+        }
+    }
+}
+
+/// The variable that a chain of first operands with pointer types leads to.
+fn root(function: &Structured, mut value: Value) -> Option<usize> {
+    loop {
+        value = *function.nodes[value].args.first()?;
+        match &function.nodes[value] {
+            node if node.op == Op::VARIABLE => return Some(node.imm as usize),
+            node if !node.ty.is_pointer() => return None,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,320 @@
+//! The words of a SPIR-V module, section by section, with types and constants written once.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{Capability, Decoration, Op, StorageClass};
+
+use super::needs::Needs;
+use crate::error::{Error, Limit, Result};
+use crate::ir::{Aggregate, Kind, Type, Types};
+
+/// A result id.
+pub type Id = u32;
+/// The operands of one instruction.
+pub type Words = SmallVec<[u32; 8]>;
+
+/// SPIR-V counts an instruction's words in 16 bits.
+const INSTRUCTION_WORDS: Limit = Limit { what: "words in one SPIR-V instruction", max: 0xffff };
+/// The bound that SPIR-V promises every consumer takes.
+const IDS: Limit = Limit { what: "ids in a SPIR-V module", max: 0x3f_ffff };
+
+/// Instructions in order.
+#[derive(Default)]
+pub struct Section {
+    pub words: Vec<u32>,
+    longest: usize,
+}
+
+impl Section {
+    pub fn put(&mut self, op: Op, operands: &[u32]) {
+        self.put_parts(op as u32, &[], operands);
+    }
+
+    pub fn put_parts(&mut self, opcode: u32, head: &[u32], rest: &[u32]) {
+        let length = 1 + head.len() + rest.len();
+        self.longest = self.longest.max(length);
+        self.words.push((length as u32) << 16 | opcode);
+        self.words.extend_from_slice(head);
+        self.words.extend_from_slice(rest);
+    }
+}
+
+/// A string as SPIR-V's literal words.
+pub fn string(text: &str) -> Words {
+    let mut words: Words = smallvec::smallvec![0; text.len() / 4 + 1];
+    for (at, byte) in text.bytes().enumerate() {
+        words[at / 4] |= u32::from(byte) << (at % 4 * 8);
+    }
+    words
+}
+
+/// A module being written.
+pub struct Writer<'a> {
+    pub needs: Needs<'a>,
+    pub modes: Section,
+    pub globals: Section,
+    /// The variables of the one function, and then its code.
+    pub locals: Section,
+    pub code: Section,
+    decorations: Section,
+    aggregates: &'a Types,
+    next_id: Id,
+    glsl: Option<Id>,
+    types: FxHashMap<Type, Id>,
+    declared: FxHashMap<(Op, Words), Id>,
+    /// The global variables that the entry point lists.
+    interface: Vec<Id>,
+}
+
+impl<'a> Writer<'a> {
+    /// The id of the entry point.
+    pub const MAIN: Id = 1;
+    /// The label of its first block.
+    pub const START: Id = 2;
+
+    pub fn new(needs: Needs<'a>, aggregates: &'a Types) -> Writer<'a> {
+        Writer {
+            needs,
+            modes: Section::default(),
+            globals: Section::default(),
+            locals: Section::default(),
+            code: Section::default(),
+            decorations: Section::default(),
+            aggregates,
+            next_id: Writer::START + 1,
+            glsl: None,
+            types: FxHashMap::default(),
+            declared: FxHashMap::default(),
+            interface: Vec::new(),
+        }
+    }
+
+    pub fn id(&mut self) -> Id {
+        self.next_id += 1;
+        self.next_id - 1
+    }
+
+    /// The import of GLSL.std.450.
+    pub fn glsl(&mut self) -> Id {
+        let id = self.glsl.unwrap_or_else(|| self.id());
+        *self.glsl.insert(id)
+    }
+
+    pub fn decorate(&mut self, id: Id, decoration: Decoration, operands: &[u32]) {
+        self.decorations.put_parts(Op::Decorate as u32, &[id, decoration as u32], operands);
+    }
+
+    pub fn mode(&mut self, mode: spirv::ExecutionMode, operands: &[u32]) {
+        self.modes.put_parts(Op::ExecutionMode as u32, &[Writer::MAIN, mode as u32], operands);
+    }
+
+    /// Appends an instruction that has a result to the code.
+    pub fn compute(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+        let id = self.id();
+        self.code.put_parts(op as u32, &[ty, id], operands);
+        id
+    }
+
+    /// A type that is not shared with its twins, because it gets decorations of its own.
+    pub fn distinct_type(&mut self, op: Op, operands: &[u32]) -> Id {
+        let id = self.id();
+        self.globals.put_parts(op as u32, &[id], operands);
+        id
+    }
+
+    /// The type that this instruction declares.
+    pub fn shared_type(&mut self, op: Op, operands: &[u32]) -> Id {
+        let key = (op, Words::from_slice(operands));
+        let known = self.declared.get(&key).copied();
+        known.unwrap_or_else(|| {
+            let id = self.distinct_type(op, operands);
+            self.declared.insert(key, id);
+            id
+        })
+    }
+
+    /// A constant or a variable that is not shared with its twins.
+    pub fn distinct_global(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+        let id = self.id();
+        self.globals.put_parts(op as u32, &[ty, id], operands);
+        id
+    }
+
+    /// The constant that this instruction declares.
+    pub fn shared_constant(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+        let key = (op, std::iter::once(ty).chain(operands.iter().copied()).collect());
+        let known = self.declared.get(&key).copied();
+        known.unwrap_or_else(|| {
+            let id = self.distinct_global(op, ty, operands);
+            self.declared.insert(key, id);
+            id
+        })
+    }
+
+    /// A `Block` struct whose members lie at these offsets.
+    pub fn block_type(&mut self, members: &[(Id, u32)]) -> Id {
+        let types: Words = members.iter().map(|&(ty, _)| ty).collect();
+        let block = self.distinct_type(Op::TypeStruct, &types);
+        self.decorate(block, Decoration::Block, &[]);
+        for (index, &(_, offset)) in (0..).zip(members) {
+            let operands = [block, index, Decoration::Offset as u32, offset];
+            self.decorations.put(Op::MemberDecorate, &operands);
+        }
+        block
+    }
+
+    pub fn pointer_type(&mut self, class: StorageClass, pointee: Id) -> Id {
+        self.shared_type(Op::TypePointer, &[class as u32, pointee])
+    }
+
+    pub fn array_type(&mut self, element: Id, length: u32) -> Result<Id> {
+        let length = self.uint(length)?;
+        Ok(self.shared_type(Op::TypeArray, &[element, length]))
+    }
+
+    /// Whether the module has values of this type.
+    pub fn uses(&self, ty: Type) -> bool {
+        self.types.contains_key(&ty)
+    }
+
+    pub fn ty(&mut self, ty: Type) -> Result<Id> {
+        if let Some(&id) = self.types.get(&ty) {
+            return Ok(id);
+        }
+        let id = match self.aggregates.aggregate(ty) {
+            Some(Aggregate::Struct { fields, .. }) if !fields.iter().any(|f| f.is_aggregate()) => {
+                let fields = fields.iter().map(|&field| self.ty(field));
+                let fields = fields.collect::<Result<Words>>()?;
+                self.distinct_type(Op::TypeStruct, &fields)
+            }
+            _ if (2..=4).contains(&ty.lanes()) => {
+                let element = self.ty(ty.element())?;
+                self.distinct_type(Op::TypeVector, &[element, ty.lanes()])
+            }
+            _ => self.scalar_type(ty)?,
+        };
+        self.types.insert(ty, id);
+        Ok(id)
+    }
+
+    fn scalar_type(&mut self, ty: Type) -> Result<Id> {
+        let bits = ty.bits();
+        let (op, operands, capability): (_, &[u32], _) = match (ty.kind(), bits) {
+            _ if ty.is_vector() => return Err(no_such_type(ty)),
+            (Kind::Void, _) => (Op::TypeVoid, &[], Capability::Shader),
+            (Kind::Bool, _) => (Op::TypeBool, &[], Capability::Shader),
+            (Kind::Signed, 32) => (Op::TypeInt, &[32, 1], Capability::Shader),
+            (Kind::Int, 8) => (Op::TypeInt, &[8, 0], Capability::Int8),
+            (Kind::Int, 16) => (Op::TypeInt, &[16, 0], Capability::Int16),
+            (Kind::Int, 32) => (Op::TypeInt, &[32, 0], Capability::Shader),
+            (Kind::Int, 64) => (Op::TypeInt, &[64, 0], Capability::Int64),
+            (Kind::Float, 16) => (Op::TypeFloat, &[16], Capability::Float16),
+            (Kind::Float, 32) => (Op::TypeFloat, &[32], Capability::Shader),
+            (Kind::Float, 64) => (Op::TypeFloat, &[64], Capability::Float64),
+            _ => return Err(no_such_type(ty)),
+        };
+        self.needs.capability(capability)?;
+        Ok(self.distinct_type(op, operands))
+    }
+
+    /// The constant with these bits in each lane.
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Result<Id> {
+        let id = self.ty(ty)?;
+        Ok(match ty.kind() {
+            Kind::Aggregate => self.shared_constant(Op::ConstantNull, id, &[]),
+            _ if ty.is_vector() => {
+                let lanes = [self.constant(ty.element(), bits)?; 4];
+                self.shared_constant(Op::ConstantComposite, id, &lanes[..ty.lanes() as usize])
+            }
+            Kind::Void => return Err(Error::internal("an absent operand is used as a value")),
+            Kind::Bool if bits & 1 == 0 => self.shared_constant(Op::ConstantFalse, id, &[]),
+            Kind::Bool => self.shared_constant(Op::ConstantTrue, id, &[]),
+            _ => self.shared_constant(Op::Constant, id, &literal(ty, bits)),
+        })
+    }
+
+    pub fn uint(&mut self, value: u32) -> Result<Id> {
+        self.constant(Type::I32, value.into())
+    }
+
+    /// A variable that holds a `pointee`.
+    pub fn variable(&mut self, class: StorageClass, pointee: Id, initializer: Option<Id>) -> Id {
+        let ty = self.pointer_type(class, pointee);
+        let id = self.id();
+        let head = [ty, id, class as u32];
+        if class == StorageClass::Function {
+            self.locals.put_parts(Op::Variable as u32, &head, initializer.as_slice());
+            return id;
+        }
+        self.globals.put_parts(Op::Variable as u32, &head, initializer.as_slice());
+        if self.needs.spirv >= (1, 4) || matches!(class, StorageClass::Input | StorageClass::Output)
+        {
+            self.interface.push(id);
+        }
+        id
+    }
+
+    /// The whole module.
+    pub fn finish(mut self, model: spirv::ExecutionModel) -> Result<Vec<u32>> {
+        let void = self.ty(Type::VOID)?;
+        let signature = self.shared_type(Op::TypeFunction, &[void]);
+        let mut start = Section::default();
+        start.put(Op::Function, &[void, Writer::MAIN, 0, signature]);
+        start.put(Op::Label, &[Writer::START]);
+        self.code.put(Op::Return, &[]);
+        self.code.put(Op::FunctionEnd, &[]);
+
+        IDS.check(self.next_id as usize)?;
+        let (major, minor) = self.needs.spirv;
+        let version = u32::from(major) << 16 | u32::from(minor) << 8;
+        let preamble = self.preamble(model);
+        let sections = [
+            &preamble,
+            &self.modes,
+            &self.decorations,
+            &self.globals,
+            &start,
+            &self.locals,
+            &self.code,
+        ];
+        let mut words = vec![spirv::MAGIC_NUMBER, version, 0, self.next_id, 0];
+        words.reserve_exact(sections.iter().map(|section| section.words.len()).sum());
+        for section in sections {
+            INSTRUCTION_WORDS.check(section.longest)?;
+            words.extend_from_slice(&section.words);
+        }
+        Ok(words)
+    }
+
+    fn preamble(&self, model: spirv::ExecutionModel) -> Section {
+        let mut section = Section::default();
+        for &capability in &self.needs.capabilities {
+            section.put(Op::Capability, &[capability as u32]);
+        }
+        for extension in &self.needs.spirv_extensions {
+            section.put(Op::Extension, &string(extension));
+        }
+        if let Some(glsl) = self.glsl {
+            section.put_parts(Op::ExtInstImport as u32, &[glsl], &string("GLSL.std.450"));
+        }
+        let addressing = match self.needs.has(Capability::PhysicalStorageBufferAddresses) {
+            true => spirv::AddressingModel::PhysicalStorageBuffer64,
+            false => spirv::AddressingModel::Logical,
+        };
+        section.put(Op::MemoryModel, &[addressing as u32, spirv::MemoryModel::GLSL450 as u32]);
+        let mut entry = vec![model as u32, Writer::MAIN];
+        entry.extend(string(crate::reflection::ENTRY_POINT));
+        section.put_parts(Op::EntryPoint as u32, &entry, &self.interface);
+        section
+    }
+}
+
+/// A number of a scalar type as literal words.
+pub fn literal(ty: Type, bits: u64) -> Words {
+    let bits = bits & ty.mask();
+    Words::from_slice(&[bits as u32, (bits >> 32) as u32][..ty.bits().div_ceil(32).min(2) as usize])
+}
+
+fn no_such_type(ty: Type) -> Error {
+    Error::unsupported("type", format!("a value of type {ty} is left, and SPIR-V has none"))
+}
