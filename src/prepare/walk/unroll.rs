@@ -14,6 +14,8 @@ use crate::prepare::promote::Plan;
 
 /// The instructions that unrolling may add to one function.
 const TOTAL: usize = 1 << 17;
+/// The same for loops whose unrolling frees no private memory and was not asked for.
+const OPTIONAL_TOTAL: usize = 1 << 12;
 /// The instructions that a nest of loops may grow to.
 const NEST: usize = 1 << 15;
 
@@ -44,7 +46,8 @@ impl Default for Budget {
 impl Budget {
     fn max_trips(&self, found: &Unrollable) -> usize {
         let (trips, size) = allowance(found.motive);
-        let size = size.min(NEST / self.copies).min(TOTAL.saturating_sub(self.spent));
+        let total = if found.motive < Motive::Private { OPTIONAL_TOTAL } else { TOTAL };
+        let size = size.min(NEST / self.copies).min(total.saturating_sub(self.spent));
         (size / found.size).clamp(1, trips)
     }
 }
