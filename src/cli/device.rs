@@ -1,12 +1,14 @@
-//! Opens the local device as the environment says.
+//! What `m2v run` and `m2v draw` share: the local device, and arguments with a key.
 
 use std::env;
+use std::fmt::Display;
+use std::str::FromStr;
 
+use crate::Translator;
 use crate::error::Result;
 use crate::run::{Device, Settings};
-use crate::target::Target;
 
-use super::settings::RulesAndTarget;
+use super::settings::{RulesAndTarget, key_and_value};
 
 pub(super) const ENVIRONMENT: &str = "\
 Environment:
@@ -23,10 +25,24 @@ pub(super) fn open() -> Result<Device> {
     })
 }
 
-/// What a run may use: the device, limited by `--target`.
-pub(super) fn target(device: &Device, settings: &RulesAndTarget) -> Result<Target> {
-    match settings.target.as_deref() {
-        None | Some("device") => Ok(device.target().clone()),
-        Some(name) => Ok(super::settings::target(name)?.on(device.target())),
-    }
+/// A translator for what a run may use: the device, limited by `--target`.
+pub(super) fn translator(device: &Device, settings: &RulesAndTarget) -> Result<Translator> {
+    let target = match settings.target.as_deref() {
+        None | Some("device") => device.target().clone(),
+        Some(name) => super::settings::target(name)?.on(device.target()),
+    };
+    Translator::new(&settings.rule_sets()?, target)
+}
+
+/// A value that is parsed from the command line.
+pub(super) fn parsed<T: FromStr<Err: Display>>(text: &str) -> Result<T> {
+    text.parse().or_else(|error: T::Err| super::usage(error.to_string()))
+}
+
+/// `KEY=VALUE`.
+pub(super) fn keyed<K: FromStr<Err: Display>, V: FromStr<Err: Display>>(
+    text: &str,
+) -> Result<(K, V)> {
+    let (key, value) = key_and_value(text)?;
+    Ok((parsed(key)?, parsed(value)?))
 }

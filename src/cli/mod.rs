@@ -5,6 +5,8 @@
 
 #[cfg(feature = "run")]
 mod device;
+#[cfg(feature = "run")]
+mod draw;
 mod input;
 mod library;
 mod output;
@@ -38,6 +40,9 @@ enum Command {
     /// Translate a kernel for the local Vulkan device and run it
     #[cfg(feature = "run")]
     Run(run::Run),
+    /// Draw a scene on the local Vulkan device
+    #[cfg(feature = "run")]
+    Draw(draw::Draw),
     /// List the functions of a library
     List(library::List),
     /// Write out the Metal libraries that are embedded in any file
@@ -58,6 +63,8 @@ impl Command {
             Command::Translate(command) => return command.run(),
             #[cfg(feature = "run")]
             Command::Run(command) => command.run()?,
+            #[cfg(feature = "run")]
+            Command::Draw(command) => command.run()?,
             Command::List(command) => command.run()?,
             Command::Extract(command) => command.run()?,
             Command::Target { target } => output::print(settings::target(&target)?.to_toml()?)?,

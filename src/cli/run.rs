@@ -1,16 +1,14 @@
 //! `m2v run`.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use clap::{ArgGroup, Args};
 
+use super::device::{keyed, parsed};
 use super::input::{self, Input};
 use super::settings::{Settings, key_and_value, size};
 use super::{device, output, usage};
-use crate::Translator;
 use crate::error::{Error, Result};
 use crate::options::PixelFormat;
 use crate::reflection::{Descriptor, Reflection, SamplerState};
@@ -72,15 +70,6 @@ pub(super) struct Run {
     settings: Settings,
 }
 
-fn parsed<T: FromStr<Err: Display>>(text: &str) -> Result<T> {
-    text.parse().or_else(|error: T::Err| usage(error.to_string()))
-}
-
-fn keyed<K: FromStr<Err: Display>, V: FromStr<Err: Display>>(text: &str) -> Result<(K, V)> {
-    let (key, value) = key_and_value(text)?;
-    Ok((parsed(key)?, parsed(value)?))
-}
-
 fn sampler(text: &str) -> Result<(Slot, SamplerState)> {
     let (slot, state) = text.split_once('=').unwrap_or((text, ""));
     Ok((slot.parse()?, parse_sampler(state)?))
@@ -101,8 +90,7 @@ impl Run {
         let function = input::select_one(&library, self.function.as_deref())?;
         let (mut launch, arrays) = self.launch()?;
         let device = device::open()?;
-        let shared = &self.settings.shared;
-        let translator = Translator::new(&shared.rule_sets()?, device::target(&device, shared)?)?;
+        let translator = device::translator(&device, &self.settings.shared)?;
 
         // The shader's types say how to read the textures, whose formats then go into the shader.
         let mut options = self.settings.options()?;

@@ -228,6 +228,10 @@ impl Interface {
         };
         let sets = (0..count).map(set_layout).collect::<Result<Vec<_>>>()?;
         let ranges: Vec<_> = self.pushes.iter().map(|&(range, _)| range).collect();
+        let end = ranges.iter().map(|range| range.offset + range.size).max().unwrap_or(0);
+        if end > job.device.description.limits.max_push_constants_size {
+            return job.device.lacks(format!("{end} bytes of push constants"));
+        }
         let info = vk::PipelineLayoutCreateInfo::default()
             .set_layouts(&sets)
             .push_constant_ranges(&ranges);

@@ -93,6 +93,9 @@ impl Job<'_> {
             return Ok(Image { layout, levels: 1, storage: Storage::Texels(self.upload(bytes)?) });
         }
         let levels = levels.max(texture.levels.len() as u32).max(1);
+        if levels > texture.most_levels() {
+            return invalid(format!("this texture has at most {} levels", texture.most_levels()));
+        }
         let raw = self.create_image(&layout, levels, usage)?;
         let image = Image { layout, levels, storage: Storage::Image(raw) };
         self.clear(raw, texture.format);

@@ -8,7 +8,7 @@ use ash::vk;
 use super::bind::{self, Arguments, BufferAt, Filler, Interface, Layout, Values};
 use super::buffer::Buffer;
 use super::device::Device;
-use super::job::Job;
+use super::job::{Job, Specialization};
 use super::slot::Slot;
 use super::texture::Texture;
 use super::{Doing, invalid, sampler, validation};
@@ -134,16 +134,21 @@ impl Launch {
     }
 
     /// The value of each specialization constant.
-    fn specialization(&self, group: &Threadgroup) -> Result<Vec<(u32, u32)>> {
+    fn specialization(&self, group: &Threadgroup) -> Result<Specialization> {
         let lengths = group.memory.iter().map(|memory| {
             let bytes = self.threadgroup_memory.get(&memory.index).ok_or_else(|| {
                 let (index, name) = (memory.index, &memory.name);
                 let message = format!("the length of threadgroup {index} (`{name}`) was not given");
                 Error::invalid("missing-argument", message)
             })?;
-            Ok((memory.constant_id, *bytes))
+            Ok((memory.constant_id, bytes.to_ne_bytes()))
         });
-        SIZE_CONSTANTS.into_iter().zip(self.threadgroup_size).map(Ok).chain(lengths).collect()
+        SIZE_CONSTANTS
+            .into_iter()
+            .zip(self.threadgroup_size.map(u32::to_ne_bytes))
+            .map(Ok)
+            .chain(lengths)
+            .collect()
     }
 }
 
@@ -393,14 +398,7 @@ impl Job<'_> {
         };
         self.check_launch(group, launch)?;
         let constants = launch.specialization(group)?;
-        let data: Vec<_> = constants.iter().flat_map(|(_, value)| value.to_ne_bytes()).collect();
-        let entry = |(index, &(constant_id, _)): (u32, _)| vk::SpecializationMapEntry {
-            constant_id,
-            offset: 4 * index,
-            size: 4,
-        };
-        let entries: Vec<_> = (0..).zip(&constants).map(entry).collect();
-        let specialization = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
+        let specialization = constants.info();
         let mut stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(self.shader_module(words)?)

@@ -9,6 +9,7 @@
 mod bind;
 mod buffer;
 mod device;
+mod draw;
 mod features;
 pub mod files;
 mod image;
@@ -22,6 +23,7 @@ mod validation;
 use ash::prelude::VkResult;
 
 pub use device::{Device, Settings};
+pub use draw::{Drawn, Scene};
 pub use kernel::{Address, Grid, Launch, Outputs};
 pub use sampler::parse_sampler;
 pub use slot::Slot;

@@ -34,6 +34,11 @@ impl Texture {
         axes: &[u32],
         bytes: Vec<u8>,
     ) -> Result<Texture> {
+        Texture::empty(format, shape, axes)?.with_level(bytes)
+    }
+
+    /// The same with no levels yet.
+    pub fn empty(format: PixelFormat, shape: TextureShape, axes: &[u32]) -> Result<Texture> {
         let names = Texture::axis_names(shape);
         if axes.len() != names.len() {
             let names = names.join(", ");
@@ -43,15 +48,17 @@ impl Texture {
         if shape.is_cube() && (axis("face") != 6 || axis("x") != axis("y")) {
             return invalid(format!("a cube has six square faces, not {axes:?}"));
         }
-        let texture = Texture {
+        if axes.contains(&0) {
+            return invalid("a texture cannot be empty");
+        }
+        Ok(Texture {
             format,
             shape,
             size: [axis("x"), axis("y"), axis("z")],
             layers: axis("layer").saturating_mul(axis("face")),
             samples: axis("sample"),
             levels: Vec::new(),
-        };
-        texture.with_level(bytes)
+        })
     }
 
     /// A texture of one level from a number for each channel of each texel.
@@ -95,9 +102,6 @@ impl Texture {
     /// Adds the next mip level.
     pub fn with_level(mut self, bytes: Vec<u8>) -> Result<Texture> {
         let level = self.levels.len();
-        if self.size.contains(&0) || self.layers == 0 || self.samples == 0 {
-            return invalid("a texture cannot be empty");
-        }
         if level as u32 >= self.most_levels() {
             return invalid(format!("this texture has at most {} levels", self.most_levels()));
         }

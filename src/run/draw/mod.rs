@@ -1,0 +1,214 @@
+//! Draws a scene: translates every stage, makes a device with the features that they need together,
+//! then runs the passes in order.
+
+mod call;
+mod pass;
+mod scene;
+mod stage;
+mod state;
+mod textures;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use ash::vk::{self, ImageUsageFlags as Usage};
+
+use call::Modules;
+pub use scene::Scene;
+
+use super::buffer::Buffer;
+use super::device::Device;
+use super::files::{self, Array};
+use super::image::{Image, aspects};
+use super::job::Job;
+use super::texture::Texture;
+use super::validation;
+use crate::error::{Error, Result};
+use crate::reflection::TextureShape;
+use crate::{Options, Translator};
+
+/// What a scene left behind.
+#[derive(Clone, Debug, Default)]
+pub struct Drawn {
+    /// Each texture with one sample that was drawn into or stored to. The stencil of a depth and
+    /// stencil texture is `NAME.stencil`.
+    pub textures: BTreeMap<String, Texture>,
+    /// Each of the scene's named buffers.
+    pub buffers: BTreeMap<String, Array>,
+}
+
+/// Reads what a scene refers to.
+struct Loader<'a> {
+    scene: &'a Scene,
+    folder: &'a Path,
+    translator: &'a Translator,
+    options: &'a Options,
+    textures: BTreeMap<&'a str, Texture>,
+}
+
+/// A scene's buffers and textures on the device.
+struct Resources<'a> {
+    job: &'a Job<'a>,
+    loader: &'a Loader<'a>,
+    buffers: BTreeMap<&'a str, Buffer>,
+    images: BTreeMap<&'a str, Image>,
+}
+
+/// Says where in the scene an error happened.
+fn at(place: String) -> impl FnOnce(Error) -> Error {
+    move |error| Error::new(error.kind(), error.code(), format!("{place}: {error}"))
+}
+
+fn no_texture(name: &str) -> Error {
+    Error::invalid("scene", format!("the scene has no texture `{name}`"))
+}
+
+impl Loader<'_> {
+    fn texture(&self, name: &str) -> Result<&Texture> {
+        self.textures.get(name).ok_or_else(|| no_texture(name))
+    }
+
+    /// The contents of a named buffer, or of a source as `m2v run` takes it.
+    fn buffer(&self, source: &str) -> Result<Array> {
+        files::read_buffer(
+            self.scene.buffers.get(source).map_or(source, String::as_str),
+            self.folder,
+        )
+    }
+
+    /// The modules of each draw of each pass.
+    fn all_modules(&self) -> Result<Vec<Vec<Modules<'_>>>> {
+        let passes = (1..).zip(&self.scene.passes).map(|(number, pass)| {
+            let draws = (1..).zip(&pass.draws).map(|(index, draw)| {
+                self.modules(pass, draw).map_err(at(format!("pass {number}, draw {index}")))
+            });
+            draws.collect()
+        });
+        passes.collect()
+    }
+
+    /// What the passes do with each texture that they use.
+    fn usage<'m>(&'m self, modules: &'m [Vec<Modules<'_>>]) -> Result<BTreeMap<&'m str, Usage>> {
+        let mut usage = BTreeMap::<&str, Usage>::new();
+        for (pass, draws) in self.scene.passes.iter().zip(modules) {
+            let fetched = if draws.iter().any(Modules::fetches) {
+                Usage::INPUT_ATTACHMENT
+            } else {
+                Usage::empty()
+            };
+            let attached =
+                pass.attachments().flat_map(|it| [&it.texture].into_iter().chain(&it.resolve));
+            for name in attached {
+                let is_color = aspects(self.texture(name)?.format) == vk::ImageAspectFlags::COLOR;
+                *usage.entry(name).or_default() |= if is_color {
+                    Usage::COLOR_ATTACHMENT | fetched
+                } else {
+                    Usage::DEPTH_STENCIL_ATTACHMENT
+                };
+            }
+            for (name, used) in draws.iter().flat_map(Modules::each).flat_map(|m| m.texture_usage())
+            {
+                *usage.entry(name).or_default() |= used;
+            }
+        }
+        Ok(usage)
+    }
+
+    fn needs(&self, device: &Device, modules: &[Vec<Modules<'_>>]) -> Result<BTreeSet<String>> {
+        let mut needs = BTreeSet::new();
+        for (pass, draws) in self.scene.passes.iter().zip(modules) {
+            for draw in draws {
+                needs.extend(draw.needs(device, pass.colors.len())?);
+            }
+        }
+        if self.textures.values().any(|texture| texture.shape == TextureShape::CubeArray) {
+            needs.insert("imageCubeArray".to_owned());
+        }
+        Ok(needs)
+    }
+}
+
+impl<'a> Resources<'a> {
+    fn new(
+        job: &'a Job<'a>,
+        loader: &'a Loader<'a>,
+        usage: &BTreeMap<&'a str, Usage>,
+    ) -> Result<Self> {
+        let buffer = |name: &'a String| Ok((&**name, job.upload(&loader.buffer(name)?.bytes)?));
+        let image = |(&name, &usage): (&&'a str, &Usage)| {
+            let texture = loader.texture(name)?;
+            let levels = loader.scene.textures[name].levels.unwrap_or(1);
+            Ok((name, job.image(texture, levels, usage).map_err(at(format!("texture `{name}`")))?))
+        };
+        Ok(Resources {
+            job,
+            loader,
+            buffers: loader.scene.buffers.keys().map(buffer).collect::<Result<_>>()?,
+            images: usage.iter().map(image).collect::<Result<_>>()?,
+        })
+    }
+
+    /// A named buffer, which all draws share, or else a new one.
+    fn buffer(&self, source: &str) -> Result<Buffer> {
+        let new = || self.job.upload(&self.loader.buffer(source)?.bytes);
+        self.buffers.get(source).copied().map_or_else(new, Ok)
+    }
+
+    fn image(&self, name: &str) -> Result<&Image> {
+        self.images.get(name).ok_or_else(|| no_texture(name))
+    }
+
+    fn download(&self, usage: &BTreeMap<&str, Usage>) -> Result<Drawn> {
+        let mut drawn = Drawn::default();
+        for (&name, &buffer) in &self.buffers {
+            let array = Array { bytes: self.job.download(buffer)?, ..self.loader.buffer(name)? };
+            drawn.buffers.insert(name.to_owned(), array);
+        }
+        for (&name, image) in &self.images {
+            if usage[name] == Usage::SAMPLED || image.layout.samples > 1 {
+                continue;
+            }
+            drawn.textures.insert(name.to_owned(), self.job.download_image(image, false)?);
+            if image.layout.format.has_stencil() {
+                drawn
+                    .textures
+                    .insert(format!("{name}.stencil"), self.job.download_image(image, true)?);
+            }
+        }
+        Ok(drawn)
+    }
+}
+
+impl Device {
+    /// Draws a scene whose files lie under `folder`. Each stage adds its own state to `options`.
+    pub fn draw(
+        &self,
+        scene: &Scene,
+        folder: &Path,
+        translator: &Translator,
+        options: &Options,
+    ) -> Result<Drawn> {
+        let textures = scene.textures.iter().map(|(name, spec)| {
+            Ok((&**name, spec.load(folder).map_err(at(format!("texture `{name}`")))?))
+        });
+        let textures = textures.collect::<Result<_>>()?;
+        validation::checked(self.draw_loaded(&Loader {
+            scene,
+            folder,
+            translator,
+            options,
+            textures,
+        }))
+    }
+
+    fn draw_loaded(&self, loader: &Loader<'_>) -> Result<Drawn> {
+        let modules = loader.all_modules()?;
+        let usage = loader.usage(&modules)?;
+        let job = Job::new(self, loader.needs(self, &modules)?)?;
+        let resources = Resources::new(&job, loader, &usage)?;
+        for (number, (pass, draws)) in (1..).zip(loader.scene.passes.iter().zip(&modules)) {
+            resources.record_pass(pass, draws).map_err(at(format!("pass {number}")))?;
+        }
+        resources.download(&usage)
+    }
+}

@@ -1,0 +1,219 @@
+//! A render pass: its attachments, and the order of its draws.
+
+use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages};
+
+use super::Resources;
+use super::call::{Call, Modules};
+use super::scene::{Attachment, Clear, Pass};
+use crate::error::Result;
+use crate::options::{Channel, PixelFormat};
+use crate::reflection::TextureShape;
+use crate::run::image::{Image, LAYOUT, Part, aspects, vulkan_format};
+use crate::run::invalid;
+use crate::run::job::Job;
+
+/// Framebuffer fetch: what earlier draws wrote to a pixel, a later draw's fragment function reads.
+const FETCH: vk::SubpassDependency = vk::SubpassDependency {
+    src_subpass: 0,
+    dst_subpass: 0,
+    src_stage_mask: Stages::COLOR_ATTACHMENT_OUTPUT,
+    dst_stage_mask: Stages::FRAGMENT_SHADER,
+    src_access_mask: Access::COLOR_ATTACHMENT_WRITE,
+    dst_access_mask: Access::INPUT_ATTACHMENT_READ,
+    dependency_flags: vk::DependencyFlags::BY_REGION,
+};
+
+/// What a draw must know of its pass.
+pub struct Surface {
+    pub render_pass: vk::RenderPass,
+    pub extent: vk::Extent2D,
+    pub samples: u32,
+    pub colors: Vec<vk::ImageView>,
+}
+
+/// The attachments of a render pass, in its own order.
+#[derive(Default)]
+struct Attachments {
+    descriptions: Vec<vk::AttachmentDescription>,
+    views: Vec<vk::ImageView>,
+    clears: Vec<vk::ClearValue>,
+    sizes: Vec<[u32; 3]>,
+}
+
+impl Attachments {
+    fn add(
+        &mut self,
+        job: &Job<'_>,
+        image: &Image,
+        spec: &Attachment,
+        layers: Option<u32>,
+    ) -> Result<vk::AttachmentReference> {
+        let (format, samples) = (image.layout.format, image.layout.samples);
+        let shape = match (samples, layers) {
+            (1, None) => TextureShape::D2,
+            (1, Some(_)) => TextureShape::D2Array,
+            (_, None) => TextureShape::D2Multisample,
+            (_, Some(_)) => TextureShape::D2MultisampleArray,
+        };
+        let part = Part {
+            shape,
+            aspect: aspects(format),
+            levels: spec.level..spec.level.saturating_add(1),
+            layers: spec.layer..spec.layer.saturating_add(layers.unwrap_or(1)),
+        };
+        let load =
+            |clear| if clear { vk::AttachmentLoadOp::CLEAR } else { vk::AttachmentLoadOp::LOAD };
+        self.views.push(job.view(image, &part)?);
+        self.sizes.push(image.layout.level_size(spec.level as usize));
+        self.clears.push(clear_value(format, spec));
+        self.descriptions.push(
+            vk::AttachmentDescription::default()
+                .format(vulkan_format(format))
+                .samples(vk::SampleCountFlags::from_raw(samples))
+                .load_op(load(spec.clear.is_some()))
+                .stencil_load_op(load(spec.clear_stencil.is_some()))
+                .initial_layout(LAYOUT)
+                .final_layout(LAYOUT),
+        );
+        Ok(vk::AttachmentReference { attachment: self.views.len() as u32 - 1, layout: LAYOUT })
+    }
+}
+
+fn clear_value(format: PixelFormat, spec: &Attachment) -> vk::ClearValue {
+    let values = match spec.clear {
+        Some(Clear::Each(values)) => values,
+        Some(Clear::All(value)) => [value; 4],
+        None => [0.0; 4],
+    };
+    if aspects(format) != vk::ImageAspectFlags::COLOR {
+        let (depth, stencil) =
+            (values[0].clamp(0.0, 1.0) as f32, spec.clear_stencil.unwrap_or(0).into());
+        return vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth, stencil } };
+    }
+    let uint32 = values.map(|value| match format.channel {
+        Channel::Uint => value as u32,
+        Channel::Sint => value as i32 as u32,
+        _ => (value as f32).to_bits(),
+    });
+    vk::ClearValue { color: vk::ClearColorValue { uint32 } }
+}
+
+impl Resources<'_> {
+    /// Records a pass, with the modules of each of its draws.
+    pub fn record_pass(&self, pass: &Pass, modules: &[Modules<'_>]) -> Result<()> {
+        let (job, commands) = (self.job, self.job.commands);
+        let mut attachments = Attachments::default();
+        let surface = self.surface(pass, modules.iter().any(Modules::fetches), &mut attachments)?;
+        let info = vk::FramebufferCreateInfo::default()
+            .render_pass(surface.render_pass)
+            .attachments(&attachments.views)
+            .width(surface.extent.width)
+            .height(surface.extent.height)
+            .layers(pass.layers.unwrap_or(1));
+        // SAFETY: the views are those that the render pass describes, and all have this size.
+        let made = unsafe { job.vk().create_framebuffer(&info, None) };
+        let framebuffer =
+            job.own(made, ash::Device::destroy_framebuffer, "create a framebuffer")?;
+        // Uploads cannot be recorded inside a render pass.
+        let calls = modules.iter().map(|modules| Call::new(self, &surface, modules));
+        let calls = calls.collect::<Result<Vec<_>>>()?;
+        job.barrier();
+
+        let begin = vk::RenderPassBeginInfo::default()
+            .render_pass(surface.render_pass)
+            .framebuffer(framebuffer)
+            .render_area(surface.extent.into())
+            .clear_values(&attachments.clears);
+        let fetch = [vk::MemoryBarrier::default()
+            .src_access_mask(FETCH.src_access_mask)
+            .dst_access_mask(FETCH.dst_access_mask)];
+        let (from, to, flags) =
+            (FETCH.src_stage_mask, FETCH.dst_stage_mask, FETCH.dependency_flags);
+        // SAFETY: the buffer is recording, and the barrier is the subpass's own dependency.
+        unsafe {
+            job.vk().cmd_begin_render_pass(commands, &begin, vk::SubpassContents::INLINE);
+            for (call, modules) in calls.iter().zip(modules) {
+                if modules.fetches() {
+                    job.vk().cmd_pipeline_barrier(commands, from, to, flags, &fetch, &[], &[]);
+                }
+                call.record(job)?;
+            }
+            job.vk().cmd_end_render_pass(commands);
+        }
+        job.submit()
+    }
+
+    fn surface(&self, pass: &Pass, fetches: bool, all: &mut Attachments) -> Result<Surface> {
+        let job = self.job;
+        let samples = self.samples(pass)?;
+        let mut add =
+            |spec: &Attachment| all.add(job, self.image(&spec.texture)?, spec, pass.layers);
+        let colors = pass.colors.iter().map(&mut add).collect::<Result<Vec<_>>>()?;
+        let depth = pass.depth.as_ref().map(&mut add).transpose()?;
+        let resolve = |color: &Attachment| match color.resolve.clone() {
+            Some(texture) => add(&Attachment { texture, clear: None, ..color.clone() }),
+            None => Ok(vk::AttachmentReference::default().attachment(vk::ATTACHMENT_UNUSED)),
+        };
+        let resolves = pass.colors.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+        let [width, height, _] = all.sizes[0];
+        if all.sizes.iter().any(|size| *size != all.sizes[0]) {
+            return invalid(format!("its attachments differ in size: {:?}", all.sizes));
+        }
+
+        let mut subpass = vk::SubpassDescription::default()
+            .color_attachments(&colors)
+            .resolve_attachments(&resolves);
+        if let Some(depth) = &depth {
+            subpass = subpass.depth_stencil_attachment(depth);
+        }
+        if fetches {
+            subpass = subpass.input_attachments(&colors);
+        }
+        let subpasses = [subpass];
+        let info = vk::RenderPassCreateInfo::default()
+            .attachments(&all.descriptions)
+            .subpasses(&subpasses)
+            .dependencies(if fetches { &[FETCH] } else { &[] });
+        // SAFETY: each reference is to one of the attachments.
+        let made = unsafe { job.vk().create_render_pass(&info, None) };
+        Ok(Surface {
+            render_pass: job.own(made, ash::Device::destroy_render_pass, "create a render pass")?,
+            extent: vk::Extent2D { width, height },
+            samples,
+            colors: all.views[..colors.len()].to_vec(),
+        })
+    }
+
+    /// The sample count that the attachments share, if each is of a kind that suits its place.
+    fn samples(&self, pass: &Pass) -> Result<u32> {
+        let Some(first) = pass.attachments().next() else { return invalid("it has no attachment") };
+        let samples = self.image(&first.texture)?.layout.samples;
+        if pass.colors.len() > self.job.device.description.limits.max_color_attachments as usize {
+            return self.job.device.lacks(format!("{} colour attachments", pass.colors.len()));
+        }
+        for (index, spec) in pass.attachments().enumerate() {
+            let (name, texture) = (&spec.texture, &self.image(&spec.texture)?.layout);
+            let is_color = index < pass.colors.len();
+            if is_color != (aspects(texture.format) == vk::ImageAspectFlags::COLOR) {
+                let place = if is_color { "colour" } else { "depth" };
+                return invalid(format!(
+                    "`{name}` is {}, so no {place} attachment",
+                    texture.format
+                ));
+            }
+            if texture.samples != samples || pass.layers == Some(0) {
+                return invalid(format!("`{name}` lacks the samples or the layers of its pass"));
+            }
+            if let Some(resolve) = &spec.resolve {
+                let into = &self.image(resolve)?.layout;
+                if !is_color || samples == 1 || into.samples != 1 || into.format != texture.format {
+                    return invalid(format!(
+                        "`{name}` cannot resolve into `{resolve}`: it takes a multisample colour \
+                         texture, and a plain one of the same format"
+                    ));
+                }
+            }
+        }
+        Ok(samples)
+    }
+}

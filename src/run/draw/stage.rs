@@ -1,0 +1,222 @@
+//! One stage of one draw: its module, and then its descriptors.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CString;
+use std::io::Cursor;
+
+use ash::vk::{self, DescriptorType as Type, ImageUsageFlags as Usage};
+
+use super::scene::{ReadyBinding, StageSpec};
+use super::{Loader, Resources};
+use crate::error::{Error, Result};
+use crate::reflection::{Compare, Descriptor, Reflection, SamplerState, Stage};
+use crate::run::bind::{self, Arguments, BufferAt, Entry, Filler, Interface, Resource, Values};
+use crate::run::device::Device;
+use crate::run::slot::Slot;
+use crate::run::{files, invalid, parse_sampler, sampler};
+use crate::target::document::in_file;
+use crate::{Library, Options};
+
+/// A stage with its SPIR-V.
+pub struct Module<'s> {
+    pub spec: &'s StageSpec,
+    pub stage: Stage,
+    pub words: Vec<u32>,
+    pub entry: CString,
+    /// A ready module has none.
+    pub reflection: Option<Reflection>,
+    samplers: BTreeMap<Slot, SamplerState>,
+}
+
+impl Loader<'_> {
+    /// Reads a ready module, or translates a function. `link` adds what the draw knows.
+    pub fn module<'s>(
+        &self,
+        spec: &'s StageSpec,
+        stage: Stage,
+        link: impl FnOnce(&mut Options),
+    ) -> Result<Module<'s>> {
+        let samplers = spec.samplers.iter().map(|(n, text)| Ok((n.clone(), parse_sampler(text)?)));
+        let samplers = samplers.collect::<Result<_>>()?;
+        let entry = CString::new(spec.entry.as_deref().unwrap_or("main"));
+        let entry = entry.or_else(|_| invalid("`entry` holds a zero byte"))?;
+        let (words, reflection) = match (&spec.function, &spec.spirv) {
+            (Some(name), None) => {
+                let mut options = self.options(spec, &samplers)?;
+                link(&mut options);
+                let shader = self.translate(spec, name, &options)?;
+                if shader.reflection.stage != stage {
+                    return invalid(format!("`{name}` is not a {stage:?} function"));
+                }
+                (shader.words, Some(shader.reflection))
+            }
+            (None, Some(file)) => {
+                let path = self.folder.join(file);
+                let words = ash::util::read_spv(&mut Cursor::new(files::read(&path)?));
+                (words.map_err(|error| in_file(&path, error))?, None)
+            }
+            _ => return invalid("a stage has either a `function` or a `spirv` file"),
+        };
+        Ok(Module { spec, stage, words, entry, reflection, samplers })
+    }
+
+    fn options(
+        &self,
+        spec: &StageSpec,
+        samplers: &BTreeMap<Slot, SamplerState>,
+    ) -> Result<Options> {
+        let mut options = Options { pipeline: spec.pipeline.clone(), ..self.options.clone() };
+        for (key, value) in &spec.constants {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            options.constants.insert(key.as_str().into(), text.trim_matches(['[', ']']).parse()?);
+        }
+        let format = |(slot, name)| Ok((slot, self.texture(name)?.format));
+        let formats = spec.textures.iter().map(|(slot, name)| (slot, name.as_str())).map(format);
+        let formats = formats.collect::<Result<Vec<_>>>()?;
+        bind::configure(&mut options.pipeline, &spec.offsets, formats.into_iter(), samplers);
+        Ok(options)
+    }
+
+    fn translate(&self, spec: &StageSpec, name: &str, options: &Options) -> Result<crate::Shader> {
+        let Some(file) = spec.library.as_ref().or(self.scene.library.as_ref()) else {
+            return invalid(format!(
+                "neither the scene nor the stage has a `library` for `{name}`"
+            ));
+        };
+        let path = self.folder.join(file);
+        let bytes = files::read(&path)?;
+        let library = Library::parse(&bytes).map_err(|error| in_file(&path, error))?;
+        let missing = || in_file(&path, format!("it has no function `{name}`"));
+        self.translator.translate(&library.function(name).ok_or_else(missing)?, options)
+    }
+}
+
+impl Module<'_> {
+    /// The features and extensions that it needs.
+    pub fn needs(&self, device: &Device) -> Result<BTreeSet<String>> {
+        let mut needs: BTreeSet<_> = self.spec.features.iter().cloned().collect();
+        if let Some(reflection) = &self.reflection {
+            needs.extend(device.needs(&reflection.requires)?);
+            needs.extend(
+                bind::sampler_states(reflection, &self.samplers).flat_map(sampler::features),
+            );
+        }
+        for text in self.spec.bindings.iter().filter_map(|binding| binding.sampler.as_ref()) {
+            needs.extend(sampler::features(&parse_sampler(text)?));
+        }
+        Ok(needs)
+    }
+
+    /// What it does with the scene's textures, by name.
+    pub fn texture_usage(&self) -> Vec<(&str, Usage)> {
+        let translated = self.reflection.iter().flat_map(bind::texture_usage);
+        let translated = translated.map(|(slot, usage)| (self.spec.textures.get(&slot), usage));
+        let ready = self.spec.bindings.iter().flat_map(|binding| {
+            [
+                (binding.texture.as_ref(), Usage::SAMPLED),
+                (binding.storage_texture.as_ref(), Usage::STORAGE),
+            ]
+        });
+        translated.chain(ready).filter_map(|(name, usage)| Some((name?.as_str(), usage))).collect()
+    }
+
+    /// Whether it reads the pass's colour attachments.
+    pub fn fetches(&self) -> bool {
+        let mut bindings = self.reflection.iter().flat_map(|reflection| &reflection.bindings);
+        bindings.any(|binding| binding.descriptor == Descriptor::InputAttachment)
+            || self.spec.bindings.iter().any(|binding| binding.color.is_some())
+    }
+
+    /// Adds its descriptors and push constants.
+    pub fn fill(
+        &self,
+        interface: &mut Interface,
+        resources: &Resources<'_>,
+        colors: &[vk::ImageView],
+        values: &Values,
+    ) -> Result<()> {
+        let Some(reflection) = &self.reflection else {
+            return self.fill_ready(interface, resources, colors);
+        };
+        let spec = self.spec;
+        let buffer = |(slot, source): (&Slot, &String)| {
+            let offset = spec.offsets.get(slot).copied().unwrap_or(0);
+            Ok((slot.clone(), BufferAt { buffer: resources.buffer(source)?, offset }))
+        };
+        let images = spec.textures.iter();
+        let arguments = Arguments {
+            buffers: spec.buffers.iter().map(buffer).collect::<Result<_>>()?,
+            textures: images
+                .filter_map(|(n, name)| Some((n.clone(), resources.images.get(&**name)?)))
+                .collect(),
+            samplers: self.samplers.clone(),
+            colors: (0..).map(Slot::from).zip(colors.iter().copied()).collect(),
+            values: Values { custom: spec.values.clone(), ..values.clone() },
+        };
+        let filler = Filler { job: resources.job, reflection, arguments: &arguments };
+        interface.add(reflection, Some(&filler))
+    }
+
+    fn fill_ready(
+        &self,
+        interface: &mut Interface,
+        resources: &Resources<'_>,
+        colors: &[vk::ImageView],
+    ) -> Result<()> {
+        let stage_flags = bind::stage_flags(self.stage);
+        for binding in &self.spec.bindings {
+            let (ty, resource) = ready_descriptor(binding, resources, colors)?;
+            let layout = vk::DescriptorSetLayoutBinding::default()
+                .binding(binding.binding)
+                .descriptor_type(ty)
+                .descriptor_count(1)
+                .stage_flags(stage_flags);
+            interface.entries.push(Entry { set: binding.set, layout, resources: vec![resource] });
+        }
+        if let Some(source) = &self.spec.push_constants {
+            let mut bytes = resources.loader.buffer(source)?.bytes;
+            bytes.resize(bytes.len().max(1).next_multiple_of(4), 0);
+            let size = bytes.len() as u32;
+            interface.pushes.push((vk::PushConstantRange { stage_flags, offset: 0, size }, bytes));
+        }
+        Ok(())
+    }
+}
+
+fn ready_descriptor(
+    binding: &ReadyBinding,
+    resources: &Resources<'_>,
+    colors: &[vk::ImageView],
+) -> Result<(Type, Resource)> {
+    let job = resources.job;
+    let view = |name: &String| {
+        let image = resources.image(name)?;
+        job.view(image, &image.whole(image.layout.shape))
+    };
+    let sampler = binding.sampler.as_ref().map(|text| {
+        let state = parse_sampler(text)?;
+        job.sampler(&state, state.compare != Compare::Never)
+    });
+    let (sampler, no_sampler) = (sampler.transpose()?, vk::Sampler::null());
+    Ok(if let Some(source) = &binding.uniform_buffer {
+        (Type::UNIFORM_BUFFER, Resource::whole(resources.buffer(source)?))
+    } else if let Some(source) = &binding.storage_buffer {
+        (Type::STORAGE_BUFFER, Resource::whole(resources.buffer(source)?))
+    } else if let Some(name) = &binding.storage_texture {
+        (Type::STORAGE_IMAGE, Resource::image(view(name)?, no_sampler))
+    } else if let Some(name) = &binding.texture {
+        let ty = if sampler.is_some() { Type::COMBINED_IMAGE_SAMPLER } else { Type::SAMPLED_IMAGE };
+        (ty, Resource::image(view(name)?, sampler.unwrap_or(no_sampler)))
+    } else if let Some(sampler) = sampler {
+        (Type::SAMPLER, Resource::image(vk::ImageView::null(), sampler))
+    } else {
+        let color =
+            binding.color.and_then(|index| colors.get(index as usize)).ok_or_else(|| {
+                Error::invalid(
+                    "scene",
+                    format!("binding {} names nothing to bind", binding.binding),
+                )
+            })?;
+        (Type::INPUT_ATTACHMENT, Resource::image(*color, no_sampler))
+    })
+}
