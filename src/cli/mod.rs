@@ -11,6 +11,7 @@ mod input;
 mod library;
 mod output;
 mod refusals;
+pub(crate) mod rules;
 #[cfg(feature = "run")]
 mod run;
 mod settings;
@@ -47,6 +48,8 @@ enum Command {
     List(library::List),
     /// Write out the Metal libraries that are embedded in any file
     Extract(library::Extract),
+    #[command(flatten)]
+    Rules(rules::Command),
     /// Print a target as a target file
     Target {
         /// desktop, portable, sm5, device, a target file, or the output of `vulkaninfo --json`
@@ -65,6 +68,7 @@ impl Command {
             Command::Run(command) => command.run()?,
             #[cfg(feature = "run")]
             Command::Draw(command) => command.run()?,
+            Command::Rules(command) => return command.run(),
             Command::List(command) => command.run()?,
             Command::Extract(command) => command.run()?,
             Command::Target { target } => output::print(settings::target(&target)?.to_toml()?)?,

@@ -61,12 +61,7 @@ pub(crate) struct Settings {
 
 impl RulesAndTarget {
     pub fn rule_sets(&self) -> Result<Vec<RuleSet>> {
-        let load = |path: &PathBuf| {
-            let name = path.to_string_lossy();
-            Ok(RuleSet::new(name.clone())
-                .with_file(name, std::fs::read_to_string(path).map_err(|e| in_file(path, e))?))
-        };
-        self.rules.iter().map(load).collect()
+        super::rules::sets::load_all(&self.rules)
     }
 
     /// The target that was asked for, or else the one named `default`.

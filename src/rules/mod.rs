@@ -1,8 +1,12 @@
 //! `.m2v` files to checked rewrite templates.
 
-mod built_in;
+pub mod built_in;
+pub mod check;
+pub mod describe;
+pub mod format;
 pub mod front;
 pub mod program;
+mod walk;
 
 use self::front::Compiler;
 use self::front::parse::ParsedSet;

@@ -98,7 +98,10 @@ impl<'a> Body<'a> {
 
     pub fn expr(&mut self, expr: &ast::Expr) -> ExprId {
         let compiled = match &expr.kind {
-            ExprKind::Broken => Expr::Absent,
+            ExprKind::Broken => {
+                self.compiler.is_tainted = true;
+                Expr::Absent
+            }
             ExprKind::Number(Number::Int(value)) => Expr::Int(*value),
             ExprKind::Number(Number::Float(value)) => Expr::Float(*value),
             ExprKind::Text(text) => Expr::Text(self.compiler.text(text)),

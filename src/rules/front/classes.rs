@@ -68,6 +68,11 @@ impl Admitted {
         Admitted { set, exact: self.exact.or(other.exact) }
     }
 
+    /// Whether just one type is left.
+    pub fn is_single(self) -> bool {
+        self.set.elements.is_power_of_two() && self.set.lanes.is_power_of_two()
+    }
+
     /// Whether no type is left.
     pub fn is_empty(self) -> bool {
         self.set.elements == 0 || self.set.lanes == 0

@@ -6,7 +6,7 @@ use super::ast::{self, ExprKind, Item, ItemKind, Name, Param};
 use super::body::Body;
 use super::problem::Problem;
 use super::source::Span;
-use super::{Compiler, Definition, Symbol, count};
+use super::{BROKEN, Compiler, Definition, Symbol, count};
 use crate::ir::{Op, Type};
 use crate::rules::program::{
     Binary, Builtin, Expr, ExprId, Fact, Form, Place, Program, Template, Test,
@@ -159,7 +159,25 @@ impl Compiler {
         self.symbols.names.get(&name.text).cloned()
     }
 
+    /// Compiles the body of an item. One with errors becomes a refusal, so that the rest of the
+    /// program can still be run and checked.
     pub(super) fn define(&mut self, item: &Item) {
+        let (first_expr, first_rule) = (self.program.exprs.len(), self.program.rules.len());
+        let first_problem = self.problems.len();
+        self.is_tainted = false;
+        self.define_body(item);
+        if self.is_tainted || self.problems[first_problem..].iter().any(Problem::is_error) {
+            let new = first_expr..self.program.exprs.len();
+            let message = Expr::Text(self.text(BROKEN));
+            let message = self.push(message, item.span);
+            let refusal =
+                Expr::Builtin(Builtin::Refuse, super::append(&mut self.program.lists, [message]));
+            self.program.exprs[new].fill(refusal);
+            self.map.broken_rules.extend(first_rule..self.program.rules.len());
+        }
+    }
+
+    fn define_body(&mut self, item: &Item) {
         match &item.kind {
             ItemKind::Rule(rule) => Body::new(self).rule(rule, item),
             ItemKind::Test { claim, ulp } => self.define_test(claim, *ulp, item),

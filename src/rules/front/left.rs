@@ -117,6 +117,16 @@ impl Grouper<'_> {
     }
 }
 
+impl Head {
+    /// The op, unless it is an intrinsic.
+    pub fn op(self) -> Option<Op> {
+        match self {
+            Head::Op(op) => Some(op),
+            Head::Intrinsic { .. } => None,
+        }
+    }
+}
+
 /// The variable that takes the operand itself.
 pub fn value_slot(form: Form) -> Option<Slot> {
     match form {
@@ -162,6 +172,11 @@ impl<'a> Left<'a> {
                 || (self.has_guards_of(other) && !other.has_guards_of(self)))
     }
 
+    /// Whether its result must be void.
+    pub fn gives_nothing(&self) -> bool {
+        self.root.pattern.types.elements == classes::VOID
+    }
+
     /// Whether each condition of the other is one of its own.
     pub fn has_guards_of(&self, other: &Left) -> bool {
         other.guards.iter().all(|guard| self.guards.contains(guard))
@@ -196,8 +211,8 @@ impl<'a> Left<'a> {
     ) -> bool {
         let types = narrow.groups[other.group];
         let first = *mapping.groups.entry(own.group).or_insert(other.group);
-        let is_single = types.set.elements.is_power_of_two() && types.set.lanes.is_power_of_two();
-        let is_same = first == other.group || (is_single && narrow.groups[first].set == types.set);
+        let is_same =
+            first == other.group || (types.is_single() && narrow.groups[first].set == types.set);
         is_same && self.groups[own.group].covers(types)
     }
 

@@ -31,6 +31,9 @@ use self::source::{Source, Span};
 use super::program::{Expr, ExprId, Program, Run, Text};
 use crate::ir::Op;
 
+/// The message of the refusal that stands for an item with errors.
+pub const BROKEN: &str = "a rule that this needs has errors";
+
 /// What a name stands for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[allow(missing_docs)]
@@ -75,8 +78,12 @@ pub struct Definition {
 /// Where the parts of a program are written. It covers only what was compiled from text.
 #[derive(Clone, Debug, Default)]
 pub struct SourceMap {
+    /// The index of the first file of the last set.
+    pub first_file: usize,
     /// By the index of a rule.
     pub rules: Vec<Definition>,
+    /// The rules that have errors.
+    pub broken_rules: BTreeSet<usize>,
     /// By the index of a test.
     pub tests: Vec<Span>,
     /// By [`ExprId`].
@@ -99,7 +106,10 @@ pub struct Compiler {
     /// By the index of a file. Those that came compiled have no text.
     pub sources: Vec<Source>,
     pub problems: Vec<Problem>,
-    lost_names: BTreeSet<String>,
+    /// What items with syntax errors seem to define.
+    pub lost_names: BTreeSet<String>,
+    /// The item being compiled uses something whose error has been reported elsewhere.
+    is_tainted: bool,
     /// Calls by a name that must turn out to be an intrinsic's.
     intrinsic_calls: Vec<Name>,
 }
@@ -145,6 +155,7 @@ impl Compiler {
 
     fn read(&mut self, set: &ParsedSet) -> Vec<ast::Item> {
         let first_file = self.sources.len() as u16;
+        self.map.first_file = self.sources.len();
         let mut hash = Xxh3::new();
         hash.update(&self.program.fingerprint.to_le_bytes());
         for ((source, parsed), file) in set.files.iter().zip(first_file..) {
@@ -188,9 +199,12 @@ impl Compiler {
     fn unknown(&mut self, problem: Problem, name: &str, others: &[&str]) {
         /// Looking for a near miss reads every name, which a file full of errors would make slow.
         const MAX_SUGGESTIONS: usize = 500;
+        self.is_tainted = true;
+        let is_lost =
+            |lost: &String| name == lost || (lost.contains('.') && name.starts_with(lost));
         if self.problems.len() > MAX_SUGGESTIONS {
             self.problems.push(problem);
-        } else if !self.lost_names.contains(name) {
+        } else if !self.lost_names.iter().any(is_lost) {
             let known = self.symbols.names.keys().map(String::as_str).chain(others.iter().copied());
             self.problems.push(problem.suggest(name, known));
         }

@@ -102,6 +102,11 @@ impl Heads {
         Heads { by_prefix }
     }
 
+    /// The texts that the names start with.
+    pub fn prefixes(&self) -> impl Iterator<Item = &str> {
+        self.by_prefix.keys().map(String::as_str)
+    }
+
     /// The rules that may lower a call by this name. A `{…}` in it could be any text.
     pub fn candidates<'a>(&'a self, name: &'a str) -> impl Iterator<Item = usize> + 'a {
         let (known, is_whole) =

@@ -5,16 +5,13 @@ use std::collections::BTreeMap;
 
 use super::append;
 use super::left::Left;
-use crate::rules::program::{Head, Program};
+use crate::rules::program::Program;
 
 /// Puts the rules from `first` on, which are one set, ahead of all earlier ones.
 pub fn add_layer(program: &mut Program, first: usize) {
     let mut by_head: BTreeMap<_, Vec<u32>> = BTreeMap::new();
     for (index, rule) in program.rules.iter().enumerate().skip(first) {
-        let op = match rule.head {
-            Head::Op(op) => Some(usize::from(op.0)),
-            Head::Intrinsic { .. } => None,
-        };
+        let op = rule.head.op().map(|op| usize::from(op.0));
         by_head.entry((op, rule.simplify)).or_default().push(index as u32);
     }
     for ((op, simplify), mut rules) in by_head {

@@ -71,8 +71,8 @@ pub fn parse_file(text: &str) -> ParsedFile<'_> {
         let piece = &text[start..starts.get(index + 1).copied().unwrap_or(text.len())];
         if let Err(problem) = file.add(piece, start) {
             file.problems.push(problem);
-            let mut words = piece.split(|c: char| !(c.is_alphanumeric() || "._".contains(c)));
-            file.lost_names.extend(words.nth(1));
+            let header = piece.split(['(', '{', '=', '$']).next().unwrap_or_default();
+            file.lost_names.extend(header.split([' ', '\t', '\n', ':']).skip(1).take(4));
         }
     }
     if file.problems.is_empty() {

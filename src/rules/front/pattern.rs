@@ -24,7 +24,7 @@ const ANYTHING: Pattern =
 impl Body<'_> {
     pub(super) fn rule(&mut self, rule: &ast::Rule, item: &Item) {
         let head = self.head(rule);
-        let operands = self.patterns(&rule.operands, head.and_then(op_of));
+        let operands = self.patterns(&rule.operands, head.and_then(Head::op));
         let mut result = ANYTHING;
         if let Some(constraint) = &rule.result {
             self.constrain(&mut result, constraint);
@@ -227,12 +227,5 @@ impl Body<'_> {
                 self.error("bad-signature", function.span, message);
             }
         }
-    }
-}
-
-fn op_of(head: Head) -> Option<Op> {
-    match head {
-        Head::Op(op) => Some(op),
-        Head::Intrinsic { .. } => None,
     }
 }

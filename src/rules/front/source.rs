@@ -68,6 +68,11 @@ impl Span {
         self.start as usize..self.end as usize
     }
 
+    /// Whether all of another span lies in it.
+    pub fn contains(self, inner: Span) -> bool {
+        self.file == inner.file && self.start <= inner.start && inner.end <= self.end
+    }
+
     /// From the start of this span to the end of a later one.
     pub fn to(self, last: Span) -> Span {
         Span { end: last.end, ..self }

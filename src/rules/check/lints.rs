@@ -1,0 +1,152 @@
+//! What can be seen to be wrong without running a rule.
+
+use std::collections::BTreeSet;
+
+use super::Checker;
+use crate::ir::Effect;
+use crate::rules::describe::name_pattern;
+use crate::rules::front::Symbol;
+use crate::rules::front::left::{Left, Position};
+use crate::rules::front::problem::{Problem, near_miss};
+use crate::rules::program::{Code, Expr, ExprId, Form, Head, Rule};
+use crate::rules::walk::{self, Reach};
+
+/// Templates that the translator calls by name.
+const HOOKS: [&str; 1] = ["carrier"];
+
+impl Checker<'_> {
+    pub(super) fn lint_rule(&mut self, index: usize, rule: &Rule) {
+        let left = Left::new(self.program, rule);
+        if let Some(reason) = self.why_never(rule, &left) {
+            let message = format!("`{}` can never fire", self.program.str(rule.name));
+            self.report(
+                Problem::warning("never-fires", self.rule_span(index), message).note(reason),
+            );
+        }
+        match rule.head {
+            Head::Op(op) if rule.simplify && self.program.op(op).effect > Effect::Guarded => {
+                let message = format!(
+                    "`{}` has an effect, so it is never simplified",
+                    self.program.op_name(op)
+                );
+                let problem = Problem::error("effect", self.rule_span(index), message);
+                self.report(problem.note("help: write a `lower` rule"));
+            }
+            Head::Op(op) if self.program.op(op).effect <= Effect::Guarded => {
+                self.lint_purity(index, rule)
+            }
+            Head::Op(_) => {}
+            Head::Intrinsic { name, .. } => {
+                self.lint_misspelled_op(index, &name_pattern(self.program, name))
+            }
+        }
+    }
+
+    fn why_never(&self, rule: &Rule, left: &Left) -> Option<String> {
+        let guards = &self.program.guards[rule.guards.range()];
+        if guards
+            .iter()
+            .any(|it| matches!(self.program.exprs[it.condition as usize], Expr::Bool(false)))
+        {
+            return Some("its guard is false".into());
+        }
+        let negated = left.guards.iter().filter_map(|guard| guard.strip_prefix('!'));
+        if let Some(both) = negated.into_iter().find(|guard| left.guards.contains(guard)) {
+            return Some(format!("its guard asks for both `{both}` and `!{both}`"));
+        }
+        let mut pending: Vec<&Position> = left.root.operands.iter().collect();
+        if !left.root.pattern.optional
+            && left.groups[left.root.group].is_empty()
+            && !left.gives_nothing()
+        {
+            return Some("no type fits both its result and the signature of the op".into());
+        }
+        while let Some(Position { pattern, group, operands }) = pending.pop() {
+            if left.groups[*group].is_empty() && !pattern.optional {
+                return Some(
+                    "no type fits all that its pattern and the op's signature ask of an operand"
+                        .into(),
+                );
+            }
+            if let Form::Op(op, ..) = pattern.form {
+                let name = self.program.op_name(op);
+                if matches!(rule.head, Head::Intrinsic { .. }) {
+                    return Some(format!("intrinsics are lowered before there is any `{name}`"));
+                } else if self.program.op(op).code == Code::None {
+                    return Some(format!("`{name}` is lowered before anything that uses it"));
+                }
+            }
+            pending.extend(operands);
+        }
+        None
+    }
+
+    /// A pure op is merged, moved and dropped at will, and so would be what it turns into.
+    fn lint_purity(&mut self, index: usize, rule: &Rule) {
+        let program = self.program;
+        let mut reached = walk::all(program, &[rule.body], Reach::Written);
+        reached.extend(walk::all(program, &[rule.body], Reach::Certain));
+        let effect = reached.into_iter().find_map(|(id, expr)| match expr {
+            Expr::Op { op, .. } if program.op(op).effect > Effect::Guarded => Some((id, op)),
+            _ => None,
+        });
+        if let (Some((id, op)), Head::Op(head)) = (effect, rule.head) {
+            let (head, op) = (program.op_name(head), program.op_name(op));
+            let message =
+                format!("`{head}` is pure, but this rewrites it to `{op}`, which has an effect");
+            let problem = self.rule_error("effect", index, &[id], message);
+            self.report(
+                problem.note(format!("help: declare `{head}` with the effect that it has")),
+            );
+        }
+    }
+
+    /// A dotted name that is no op is taken for an intrinsic, so a slip in one would go unseen.
+    fn lint_misspelled_op(&mut self, index: usize, name: &str) {
+        let ops = self.program.ops_by_name.iter().map(|&op| self.program.op_name(op));
+        let family = name.split('.').next().filter(|_| !name.contains(['*', '…', '{']));
+        let siblings = ops.filter(|op| op.split('.').next() == family);
+        if let Some(op) = near_miss(name, siblings).filter(|op| strsim::osa_distance(op, name) == 1)
+        {
+            let message =
+                format!("`{name}` is no op, so this rule is for an intrinsic of that name");
+            let problem = Problem::warning("never-fires", self.rule_span(index), message);
+            self.report(problem.note(format!("help: did you mean `{op}`?")));
+        }
+    }
+
+    /// Templates and constants that need themselves, and templates that nothing calls.
+    pub(super) fn lint_definitions(&mut self) {
+        let (program, compiler) = (self.program, self.compiler);
+        let called: BTreeSet<u16> = (program.exprs.iter())
+            .filter_map(
+                |expr| if let Expr::Template(index, _) = expr { Some(*index) } else { None },
+            )
+            .collect();
+        let is_endless =
+            |body: ExprId| walk::below(program, &[body], Reach::Certain).contains(&body);
+        for (name, definition) in
+            compiler.map.definitions.iter().filter(|it| it.1.layer == self.shared.layer())
+        {
+            let body = match compiler.symbols.names.get(name) {
+                Some(&Symbol::Const(body)) => body,
+                Some(&Symbol::Template { index, .. }) => {
+                    if !called.contains(&index) && !HOOKS.contains(&name.as_str()) {
+                        let message = format!("nothing calls `{name}`");
+                        self.findings.problems.push(Problem::warning(
+                            "unused-template",
+                            definition.name,
+                            message,
+                        ));
+                    }
+                    program.templates[usize::from(index)].body
+                }
+                _ => continue,
+            };
+            if is_endless(body) {
+                let message = format!("`{name}` needs itself, so it never ends");
+                self.findings.problems.push(Problem::error("loop", definition.name, message));
+            }
+        }
+    }
+}
