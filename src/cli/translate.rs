@@ -7,7 +7,6 @@ use std::process::ExitCode;
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
-use rspirv::binary::Disassemble;
 
 use super::input::{self, Input};
 use super::refusals::Refusals;
@@ -183,10 +182,7 @@ impl Work {
         };
         let code = match self.emit {
             Emit::Spirv => shader.words.iter().flat_map(|word| word.to_le_bytes()).collect(),
-            Emit::Asm => {
-                let module = rspirv::dr::load_words(&shader.words);
-                (module.map_err(|e| Error::internal(e.to_string()))?.disassemble() + "\n").into()
-            }
+            Emit::Asm => crate::emit::disassemble(&shader.words)?.into(),
             Emit::Hlsl => {
                 return Err(Error::unsupported("hlsl", "this m2v was built without HLSL"));
             }

@@ -114,9 +114,7 @@ pub struct AttributeState {
 impl Pipeline {
     /// The state for a fragment function that follows this vertex function.
     pub fn after(vertex: &Reflection) -> Pipeline {
-        let varyings =
-            vertex.outputs.iter().filter_map(|out| Some((out.key.clone()?, out.location)));
-        Pipeline { varyings: Some(varyings.collect()), ..Pipeline::default() }
+        Pipeline { varyings: Some(vertex.varyings()), ..Pipeline::default() }
     }
 
     /// Reads a pipeline file in TOML.
