@@ -27,8 +27,10 @@ pub struct FunctionReader<'r, 'b, 'a> {
     forward: FxHashMap<u32, Value>,
     /// How many instructions have been read, which is how attachments name them.
     pub instructions: u64,
-    /// The branches to a block that is not later, each with the block that it ends.
-    back_branches: Vec<(u64, BlockId)>,
+    /// The instruction that ends each block.
+    exits: Vec<u64>,
+    /// Whether some branch leads to a block that is not later, as one in every loop must.
+    may_loop: bool,
     metadata: Vec<Block<'a>>,
 }
 
@@ -53,7 +55,8 @@ pub fn read<'a>(
         locals,
         forward: FxHashMap::default(),
         instructions: 0,
-        back_branches: Vec::new(),
+        exits: Vec::new(),
+        may_loop: false,
         metadata: Vec::new(),
     };
     let mut cursor = tables.stream.open(block)?;
@@ -80,7 +83,7 @@ impl<'a> FunctionReader<'_, '_, 'a> {
                 self.locals.resize(self.sources.len() - self.first, None);
             }
             block::METADATA => self.metadata.push(inner),
-            block::ATTACHMENTS if !self.back_branches.is_empty() => self.loop_hints(inner)?,
+            block::ATTACHMENTS if self.may_loop => self.loop_hints(inner)?,
             _ => {}
         }
         Ok(())
@@ -95,13 +98,13 @@ impl<'a> FunctionReader<'_, '_, 'a> {
             // A record of even length is attached to the function itself.
             if pairs.len() % 2 == 0
                 && let Some(pair) = pairs.chunks(2).find(|pair| Some(pair[0]) == *loop_kind)
-                && let Ok(found) = self.back_branches.binary_search_by_key(instruction, |at| at.0)
+                && let Ok(found) = self.exits.binary_search(instruction)
             {
                 for inner in self.metadata.drain(..) {
                     metadata::read(stream.open(inner)?, types, self.body.builder)?;
                 }
                 let unroll = self.body.builder.unroll(Field::Item(id(pair[1])));
-                self.body.set_unroll(self.back_branches[found].1, unroll);
+                self.body.set_unroll(BlockId(found as u32), unroll);
             }
         }
         Ok(())
@@ -173,9 +176,8 @@ impl<'a> FunctionReader<'_, '_, 'a> {
 
     pub fn terminate(&mut self, exit: Exit) -> Result<()> {
         let block = self.body.current();
-        if exit.edges().iter().any(|edge| edge.to <= block) {
-            self.back_branches.push((self.instructions, block));
-        }
+        self.may_loop |= exit.edges().iter().any(|edge| edge.to <= block);
+        self.exits.push(self.instructions);
         self.body.terminate(exit)
     }
 }

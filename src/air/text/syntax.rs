@@ -56,6 +56,7 @@ fn describe(rule: &Rule) -> &'static str {
         number | named_constant | characters | members | splat | constant_cast
         | constant_address | constant_operation | null | incoming => "a value",
         local | global | label | word => "a name",
+        missing_comma => "`,`",
         count => "a number",
         quoted => "a string",
         alignment | space | by_value | group_number | property | keyword | flag | skipped => {
@@ -71,25 +72,18 @@ fn describe(rule: &Rule) -> &'static str {
 
 /// The parser recurses into brackets, so their depth is checked first.
 fn check_nesting(source: &[u8]) -> Result<()> {
-    // Debug information is skipped with no regard for comments or for other kinds of bracket, so
-    // parentheses are also counted in that way.
-    deepest(source, b"([{<", b")]}>", true)?;
-    deepest(source, b"(", b")", false)
-}
-
-fn deepest(source: &[u8], open: &[u8], close: &[u8], has_comments: bool) -> Result<()> {
-    let (mut depth, mut bytes) = (0usize, source.iter());
+    let (mut closers, mut bytes) = (Vec::new(), source.iter().copied());
     while let Some(byte) = bytes.next() {
         match byte {
-            b'"' => _ = bytes.find(|&&byte| byte == b'"'),
-            b';' if has_comments => _ = bytes.find(|&&byte| byte == b'\n'),
-            _ if open.contains(byte) => {
-                depth += 1;
-                NESTING.check(depth)?;
-            }
-            _ if close.contains(byte) => depth = depth.saturating_sub(1),
-            _ => {}
+            b'"' => _ = bytes.find(|&byte| byte == b'"'),
+            b';' => _ = bytes.find(|&byte| byte == b'\n'),
+            b'(' => closers.push(b')'),
+            b'[' => closers.push(b']'),
+            b'{' => closers.push(b'}'),
+            b'<' => closers.push(b'>'),
+            _ => _ = closers.pop_if(|closer| *closer == byte),
         }
+        NESTING.check(closers.len())?;
     }
     Ok(())
 }
