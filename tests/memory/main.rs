@@ -1,0 +1,14 @@
+//! Pointers, views, atomics and bounds, run on the local device in each way of reaching memory.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod arguments;
+mod atomics;
+mod bounds;
+mod copies;
+mod modes;
+mod pointers;
+mod random;
+mod reflection;
+mod views;

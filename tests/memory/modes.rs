@@ -1,0 +1,75 @@
+//! The ways in which a kernel can reach memory, all of which must give the same values.
+
+use std::fmt::Debug;
+
+use m2v::options::{Bounds, Buffers};
+use m2v::{Shader, Target};
+
+use crate::common::{Kernel, Scalar, disassemble};
+
+/// A kernel in which `p1`, `p2` and `p3` stand for the pointer types of those address spaces.
+pub fn kernel(text: &str) -> Kernel {
+    let is_word = |c: char| c.is_alphanumeric() || "_.%@".contains(c);
+    let spell = |piece: &str| match piece.trim_end_matches(|c| !is_word(c)) {
+        word @ ("p1" | "p2" | "p3" | "p8") => format!("ptr addrspace({}){}", &word[1..], &piece[2..]),
+        _ => piece.to_owned(),
+    };
+    Kernel::new(&text.split_inclusive(|c| !is_word(c)).map(spell).collect::<String>())
+}
+
+pub fn portable(kernel: &Kernel) -> Kernel {
+    kernel.clone().target(Target::portable())
+}
+
+pub fn by_address(kernel: &Kernel) -> Kernel {
+    kernel.clone().options(|options| options.buffers = Buffers::Address)
+}
+
+pub fn guarded(kernel: &Kernel) -> Kernel {
+    kernel.clone().options(|options| options.bounds = Bounds::Guard)
+}
+
+/// Has one view a buffer, as `sm5` does.
+pub fn words_only(kernel: &Kernel) -> Kernel {
+    let mut target = Target::portable();
+    target.one_buffer_view = true;
+    kernel.clone().target(target)
+}
+
+/// Each mode by name.
+pub fn modes(kernel: &Kernel) -> Vec<(&'static str, Kernel)> {
+    vec![
+        ("device", kernel.clone()),
+        ("portable", portable(kernel)),
+        ("one view, unsimplified", words_only(kernel).options(|options| options.simplify = false)),
+        ("address", by_address(kernel)),
+        ("guard", guarded(kernel)),
+        ("portable, address, guard", portable(&guarded(&by_address(kernel)))),
+    ]
+}
+
+/// Holds a buffer to `expected` after a run in one mode.
+#[track_caller]
+pub fn check<T: Scalar + PartialEq + Debug>(mode: &str, kernel: &Kernel, slot: u32, expected: &[T]) {
+    let ran = kernel.try_run().unwrap_or_else(|error| panic!("{mode}: {error}"));
+    assert_eq!(ran.values::<T>(slot), expected, "{mode}\n{}", disassemble(&ran.shader.words));
+}
+
+/// Holds buffer 0 to `expected` in every mode.
+#[track_caller]
+pub fn always<T: Scalar + PartialEq + Debug>(kernel: &Kernel, expected: &[T]) {
+    for (mode, kernel) in modes(kernel) {
+        check(mode, &kernel, 0, expected);
+    }
+}
+
+/// The code of the error with which a kernel is refused.
+#[track_caller]
+pub fn refusal(kernel: &Kernel) -> &'static str {
+    kernel.translate().expect_err("the kernel was translated").code()
+}
+
+/// How often a shader's text has `word`.
+pub fn count(shader: &Shader, word: &str) -> usize {
+    disassemble(&shader.words).split_whitespace().filter(|it| *it == word).count()
+}

@@ -1,0 +1,104 @@
+//! What the reflection says of a buffer.
+
+use m2v::reflection::{Access, Binding, Extent, Indexer};
+
+use crate::common::Kernel;
+use crate::modes::{by_address, kernel, portable};
+
+/// Loads a `ty` at `%index` of buffer 1, after `body`.
+fn indexed(ty: &str, body: &str) -> Kernel {
+    kernel(&format!(
+        "kernel @k(p1 %out [[buffer(0)]], p1 %in [[buffer(1)]], i32 %i [[thread_position_in_grid]]) {{
+        entry:
+            %unknown = load i32, p1 %out
+            {body}
+            %p = getelementptr {ty}, p1 %in, i32 %index
+            %x = load {ty}, p1 %p
+            store {ty} %x, p1 %out
+            ret void
+        }}"
+    ))
+}
+
+fn input(kernel: &Kernel) -> Binding {
+    let bindings = kernel.translate().unwrap().reflection.bindings;
+    bindings.into_iter().find(|binding| binding.name == "in").unwrap()
+}
+
+fn extent(kernel: &Kernel) -> Extent {
+    input(kernel).buffer.unwrap().extent
+}
+
+fn per_thread(stride: u64, bytes: u64) -> Extent {
+    Extent::Strided { per: Indexer::Thread, stride, bytes }
+}
+
+#[test]
+fn extents_bound_the_index() {
+    let cases = [
+        ("%index = add i32 2, 3", Extent::Bytes(24)),
+        ("%index = and i32 %unknown, 7", Extent::Bytes(32)),
+        ("%index = urem i32 %unknown, 5", Extent::Bytes(20)),
+        ("%index = lshr i32 %unknown, 30", Extent::Bytes(16)),
+        ("%byte = trunc i32 %unknown to i8\n %index = zext i8 %byte to i32", Extent::Bytes(1024)),
+        ("%byte = trunc i32 %unknown to i8\n %index = sext i8 %byte to i32", Extent::Unbounded),
+        ("%index = add i32 %i, 0", per_thread(4, 4)),
+        ("%thrice = mul i32 %i, 3\n %index = add i32 %thrice, 2", per_thread(12, 12)),
+        ("%index = lshr i32 %i, 1", per_thread(4, 4)),
+        ("%index = mul i32 %i, %i", Extent::Unbounded),
+        ("%index = add i32 %i, -1", Extent::Unbounded),
+        ("%index = add i32 %i, %unknown", Extent::Unbounded),
+    ];
+    for (body, expected) in cases {
+        assert_eq!(extent(&indexed("float", body)), expected, "{body}");
+    }
+}
+
+#[test]
+fn a_counted_loop_has_an_extent() {
+    let counted = |test: &str| {
+        kernel(&format!(
+            "kernel @k(p1 %out [[buffer(0)]], p1 %in [[buffer(1)]]) {{
+            entry:
+                br label %loop
+            loop:
+                %n = phi i32 [ 1, %entry ], [ %next, %loop ]
+                %p = getelementptr i32, p1 %in, i32 %n
+                %x = load i32, p1 %p
+                store volatile i32 %x, p1 %out
+                %next = add i32 %n, 3
+                %more = icmp {test}
+                br i1 %more, label %loop, label %done
+            done:
+                ret void
+            }}"
+        ))
+    };
+    assert_eq!(extent(&counted("ult i32 %next, 3001")), Extent::Bytes(4 * 2999));
+    assert_eq!(extent(&counted("ult i32 %n, 3001")), Extent::Bytes(4 * 3002));
+    assert_eq!(extent(&counted("ne i32 %next, 3001")), Extent::Bytes(4 * 2999));
+    assert_eq!(extent(&counted("ne i32 %next, 3000")), Extent::Unbounded);
+}
+
+#[test]
+fn an_extent_includes_the_rest_of_a_word_that_is_read() {
+    let fixed = indexed("i8", "%index = add i32 2, 3");
+    assert_eq!((extent(&fixed), extent(&portable(&fixed))), (Extent::Bytes(6), Extent::Bytes(8)));
+    let strided = indexed("i16", "%index = add i32 %i, 0");
+    assert_eq!((extent(&strided), extent(&portable(&strided))), (per_thread(2, 2), per_thread(2, 5)));
+}
+
+#[test]
+fn the_alignment_is_that_of_the_widest_view() {
+    let alignment = |kernel: &Kernel| input(kernel).buffer.unwrap().alignment;
+    let vectors = indexed("<4 x float>", "%index = add i32 %i, 0");
+    assert_eq!(alignment(&vectors), 16);
+    assert!(alignment(&by_address(&vectors)) <= 4);
+    assert_eq!(alignment(&indexed("i16", "%index = add i32 %i, 0")), 2);
+}
+
+#[test]
+fn access_comes_from_the_code() {
+    let reads = indexed("float", "%index = add i32 %i, 0");
+    assert_eq!([&reads, &by_address(&reads)].map(|it| input(it).access), [Access::Read; 2]);
+}
