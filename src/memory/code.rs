@@ -215,7 +215,7 @@ impl<'a> Code<'a> {
             for position in 0..self.function[block].body.len() {
                 let value = self.function[block].body[position];
                 let op = self.function[value].op;
-                if op == Op::REFUSE || rules.op(op).effect == Effect::Writes {
+                if rules.op(op).effect == Effect::Writes {
                     placement.keep(&mut self, value);
                 }
             }

@@ -191,7 +191,7 @@ impl<'a> Steps<'a> {
                 Offset { constant: (offset.constant as i32).into(), ..offset.in_unit(code, 0) }
             }
         };
-        let gains = node.ty != how.ty || offset.shift != 0 || offset.constant != 0;
+        let gains = bits > how.ty.bits() || offset.shift != 0 || offset.constant != 0;
         gains.then_some(offset)
     }
 

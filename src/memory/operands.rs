@@ -59,17 +59,11 @@ impl<'a> Lowering<'a, '_> {
         let node = &self.code.function[value];
         let mut choices = Vec::new();
         for (position, arg) in node.args.iter().enumerate() {
-            if self.code.ty(*arg).is_pointer()
-                && self.pointers.contains_key(arg)
-                && node.op != Op::REFUSE
-            {
+            if self.code.ty(*arg).is_pointer() && self.pointers.contains_key(arg) {
                 choices.push(Choice { position, roots: self.handles(node.op, *arg)? });
             }
         }
         if choices.is_empty() {
-            if node.op == Op::REFUSE {
-                self.code.function.nodes[value].args.clear();
-            }
             self.code.function[self.code.block].body.push(value);
             return Ok(());
         }

@@ -1,6 +1,5 @@
 //! Argument buffers, disabled arguments, and textures that are chosen at run time.
 
-use m2v::options::PixelFormat;
 use m2v::reflection::{Access, TextureShape};
 use m2v::unstable::run::{Address, Texture};
 
@@ -36,7 +35,7 @@ const TEXEL: &str = "
     }";
 
 fn one_texel(value: f64) -> Texture {
-    Texture::from_values(TextureShape::D2, PixelFormat::R32Float, &[1, 1], &[value]).unwrap()
+    Texture::from_values("r32float".parse().unwrap(), TextureShape::D2, &[1, 1], &[value]).unwrap()
 }
 
 /// Two threads, each of which writes `%result`.

@@ -145,7 +145,8 @@ fn a_swap_loop_ends_on_a_nan() {
 
 #[test]
 fn compare_exchange_reports_the_old_value_twice() {
-    let globals = "declare i32 @air.atomic.global.cmpxchg.weak.i32(p1, ptr, i32, i32, i32, i32, i1)";
+    let globals =
+        "declare i32 @air.atomic.global.cmpxchg.weak.i32(p1, ptr, i32, i32, i32, i32, i1)";
     let body = "
         %expected = alloca i32
         store i32 0, ptr %expected
@@ -187,10 +188,15 @@ fn wide_atomics_return_nothing() {
         call void @air.atomic.global.max.u.i64(p1 %out, i64 %wide, i32 0, i32 2, i1 true)
         call void @air.atomic.global.min.u.i64(p1 %second, i64 %wide, i32 0, i32 2, i32 1, i1 true)";
     let wide = eight_threads(globals, body).buffer(0, &[5u64, 5]);
-    for (mode, kernel) in [("device", wide.clone()), ("portable", portable(&wide)), ("address", by_address(&wide))] {
+    for (mode, kernel) in
+        [("device", wide.clone()), ("portable", portable(&wide)), ("address", by_address(&wide))]
+    {
         check(mode, &kernel, 0, &[7u64 << 33 | 1, 1]);
     }
-    assert_eq!(wide.target(Target::sm5()).translate().unwrap_err().kind(), m2v::ErrorKind::Unsupported);
+    assert_eq!(
+        wide.target(Target::sm5()).translate().unwrap_err().kind(),
+        m2v::ErrorKind::Unsupported
+    );
 }
 
 #[test]
@@ -222,7 +228,10 @@ fn exchange(globals: &str, between: &str) -> Kernel {
 
 #[test]
 fn a_device_barrier_makes_a_written_buffer_coherent() {
-    let newest = ("declare void @air.wg.barrier(i32, i32, i32)", "call void @air.wg.barrier(i32 1, i32 5, i32 1)");
+    let newest = (
+        "declare void @air.wg.barrier(i32, i32, i32)",
+        "call void @air.wg.barrier(i32 1, i32 5, i32 1)",
+    );
     for (globals, call) in [(BARRIER, "call void @air.wg.barrier(i32 1, i32 1)"), newest] {
         let shared = exchange(globals, call);
         always(&shared, &[4, 3, 2, 1, 0, -1, -2, -3]);
@@ -238,10 +247,14 @@ fn a_barrier_orders_the_memory_that_it_names() {
     for (flags, semantics) in [(0, 0), (1, 0x48), (2, 0x108), (7, 0x948)] {
         let call = format!("call void @air.wg.barrier(i32 {flags}, i32 1)");
         let module = load_words(exchange(BARRIER, &call).translate().unwrap().words).unwrap();
-        let barrier = module.all_inst_iter().find(|it| it.class.opname == "ControlBarrier").unwrap();
+        let barrier =
+            module.all_inst_iter().find(|it| it.class.opname == "ControlBarrier").unwrap();
         let id = barrier.operands[2].id_ref_any();
         let constant = module.global_inst_iter().find(|it| it.result_id == id).unwrap();
-        assert_eq!(constant.operands.first().unwrap_or(&Operand::LiteralBit32(0)), &Operand::LiteralBit32(semantics));
+        assert_eq!(
+            constant.operands.first().unwrap_or(&Operand::LiteralBit32(0)),
+            &Operand::LiteralBit32(semantics)
+        );
     }
 }
 
@@ -249,7 +262,8 @@ fn a_barrier_orders_the_memory_that_it_names() {
 fn only_a_fence_with_an_order_is_written() {
     for (order, fences) in [(0, 0), (5, 2)] {
         let call = format!("call void @air.atomic.fence(i32 1, i32 {order}, i32 2)");
-        let shader = exchange("declare void @air.atomic.fence(i32, i32, i32)", &call).translate().unwrap();
+        let shader =
+            exchange("declare void @air.atomic.fence(i32, i32, i32)", &call).translate().unwrap();
         assert_eq!(count(&shader, "OpMemoryBarrier"), fences);
     }
 }

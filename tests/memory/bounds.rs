@@ -24,7 +24,11 @@ fn out_of_range(globals: &str, body: &str) -> Kernel {
 
 #[track_caller]
 fn only_the_first_is(kernel: &Kernel, first: i32, data: [i32; 4]) {
-    let modes = [("device", kernel.clone()), ("portable", portable(kernel)), ("address", by_address(kernel))];
+    let modes = [
+        ("device", kernel.clone()),
+        ("portable", portable(kernel)),
+        ("address", by_address(kernel)),
+    ];
     for (mode, kernel) in modes {
         check(mode, &kernel, 0, &[first, 0, 0, 0, 0]);
         check(mode, &kernel, 1, &data);
@@ -61,7 +65,8 @@ fn atomics_are_guarded() {
 
 #[test]
 fn tables_and_threadgroup_and_private_memory_are_guarded() {
-    let globals = "@table = internal addrspace(2) constant [4 x i32] [i32 10, i32 20, i32 30, i32 40]";
+    let globals =
+        "@table = internal addrspace(2) constant [4 x i32] [i32 10, i32 20, i32 30, i32 40]";
     let body = "
         %own = alloca [4 x i32]
         %p = getelementptr i32, p2 @table, i64 %index

@@ -11,7 +11,9 @@ use crate::common::{Kernel, Scalar, disassemble};
 pub fn kernel(text: &str) -> Kernel {
     let is_word = |c: char| c.is_alphanumeric() || "_.%@".contains(c);
     let spell = |piece: &str| match piece.trim_end_matches(|c| !is_word(c)) {
-        word @ ("p1" | "p2" | "p3" | "p8") => format!("ptr addrspace({}){}", &word[1..], &piece[2..]),
+        word @ ("p1" | "p2" | "p3" | "p8") => {
+            format!("ptr addrspace({}){}", &word[1..], &piece[2..])
+        }
         _ => piece.to_owned(),
     };
     Kernel::new(&text.split_inclusive(|c| !is_word(c)).map(spell).collect::<String>())
@@ -50,7 +52,12 @@ pub fn modes(kernel: &Kernel) -> Vec<(&'static str, Kernel)> {
 
 /// Holds a buffer to `expected` after a run in one mode.
 #[track_caller]
-pub fn check<T: Scalar + PartialEq + Debug>(mode: &str, kernel: &Kernel, slot: u32, expected: &[T]) {
+pub fn check<T: Scalar + PartialEq + Debug>(
+    mode: &str,
+    kernel: &Kernel,
+    slot: u32,
+    expected: &[T],
+) {
     let ran = kernel.try_run().unwrap_or_else(|error| panic!("{mode}: {error}"));
     assert_eq!(ran.values::<T>(slot), expected, "{mode}\n{}", disassemble(&ran.shader.words));
 }

@@ -53,7 +53,8 @@ impl Program {
     }
 
     fn step(&mut self, place: &Place, index: &str, unit: usize, count: usize) -> Place {
-        let moved = self.value(format!("getelementptr [{unit} x i8], {}, i32 {index}", place.operand));
+        let moved =
+            self.value(format!("getelementptr [{unit} x i8], {}, i32 {index}", place.operand));
         let ty = place.operand.rsplit_once(' ').unwrap().0;
         Place { operand: format!("{ty} {moved}"), at: place.at + unit * count, ..*place }
     }
@@ -90,7 +91,8 @@ impl Program {
             if interleaved || position + 1 == order.len() {
                 for (n, value, bytes) in std::mem::take(&mut pending) {
                     let to = self.step(&to, &n.to_string(), size, n);
-                    writeln!(self.text, "store {ty} {value}, {}, align {align}", to.operand).unwrap();
+                    writeln!(self.text, "store {ty} {value}, {}, align {align}", to.operand)
+                        .unwrap();
                     self.bytes[to.memory][to.at..][..size].copy_from_slice(&bytes);
                 }
             }
@@ -99,7 +101,8 @@ impl Program {
 
     fn copy(&mut self, to: &Place, from: &Place, size: usize, align: usize) {
         let spaces = [to, from].map(|place| MEMORIES[place.memory].1);
-        let [a, b] = [to, from].map(|place| place.operand.replace(") ", &format!(") align {align} ")));
+        let [a, b] =
+            [to, from].map(|place| place.operand.replace(") ", &format!(") align {align} ")));
         let name = format!("llvm.memmove.p{}.p{}.i32", spaces[0], spaces[1]);
         writeln!(self.text, "call void @{name}({a}, {b}, i32 {size}, i1 false)").unwrap();
         let bytes = self.bytes[from.memory][from.at..][..size].to_vec();
@@ -107,7 +110,8 @@ impl Program {
     }
 
     fn random_copy(&mut self) {
-        let align = self.types[0].2 << self.rng.usize(..2) >> self.rng.usize(..2).min(self.types.len() - 1);
+        let align =
+            self.types[0].2 << self.rng.usize(..2) >> self.rng.usize(..2).min(self.types.len() - 1);
         let (align, size) = (align.clamp(1, 8), self.types[0].2 * self.rng.usize(1..6));
         let [from, to] = [false, true].map(|writes| self.place(writes, size, align));
         self.copy(&to, &from, size, align);
@@ -135,7 +139,8 @@ fn check_seed(seed: u64) {
         program.copy(&to, &from, SIZE, 8);
     }
 
-    let mut text = format!("@shared = internal addrspace(3) global [{SIZE} x i8] undef, align 16\n");
+    let mut text =
+        format!("@shared = internal addrspace(3) global [{SIZE} x i8] undef, align 16\n");
     for (to, from) in [0, 1, 3].into_iter().flat_map(|to| [0, 1, 3].map(|from| (to, from))) {
         let operands = format!("ptr addrspace({to}), ptr addrspace({from}), i32, i1");
         writeln!(text, "declare void @llvm.memmove.p{to}.p{from}.i32({operands})").unwrap();
@@ -155,7 +160,8 @@ fn check_seed(seed: u64) {
     );
     println!("seed {seed}:\n{text}");
     let output = [output, vec![0; 2 * SIZE]].concat();
-    let kernel = kernel(&text).buffer(0, &output).buffer(1, &input).buffer(2, &NUMBERS.map(|n| n as u32));
+    let kernel =
+        kernel(&text).buffer(0, &output).buffer(1, &input).buffer(2, &NUMBERS.map(|n| n as u32));
     always(&kernel, &program.bytes[0]);
 }
 

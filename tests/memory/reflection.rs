@@ -85,7 +85,10 @@ fn an_extent_includes_the_rest_of_a_word_that_is_read() {
     let fixed = indexed("i8", "%index = add i32 2, 3");
     assert_eq!((extent(&fixed), extent(&portable(&fixed))), (Extent::Bytes(6), Extent::Bytes(8)));
     let strided = indexed("i16", "%index = add i32 %i, 0");
-    assert_eq!((extent(&strided), extent(&portable(&strided))), (per_thread(2, 2), per_thread(2, 5)));
+    assert_eq!(
+        (extent(&strided), extent(&portable(&strided))),
+        (per_thread(2, 2), per_thread(2, 5))
+    );
 }
 
 #[test]

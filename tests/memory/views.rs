@@ -35,7 +35,11 @@ fn an_aligned_run_is_one_load_and_one_store() {
     for (ty, size, length) in [("float", 4, 4), ("half", 2, 8), ("i8", 1, 16)] {
         let copy = copy_run(ty, size, length, &format!("mul i32 %i, {length}"));
         for shader in [copy.translate().unwrap(), portable(&copy).translate().unwrap()] {
-            assert_eq!((count(&shader, "OpStore"), count(&shader, "OpSelectionMerge")), (1, 0), "{ty}");
+            assert_eq!(
+                (count(&shader, "OpStore"), count(&shader, "OpSelectionMerge")),
+                (1, 0),
+                "{ty}"
+            );
         }
     }
 }
@@ -120,7 +124,10 @@ fn threads_write_neighbouring_bytes() {
             ret void
         }",
     );
-    always(&reverse.buffer(0, &[255u8; 64]).group([64, 1, 1]), &(0..64u8).rev().collect::<Vec<_>>());
+    always(
+        &reverse.buffer(0, &[255u8; 64]).group([64, 1, 1]),
+        &(0..64u8).rev().collect::<Vec<_>>(),
+    );
 }
 
 #[test]
@@ -154,7 +161,10 @@ fn threadgroup_memory_of_a_run_time_length_changes_type() {
             ret void
         }",
     );
-    let pun = pun.zeros::<u32>(0, 4).group([4, 1, 1]).launch(|launch| _ = launch.threadgroup_memory.insert(0, 16));
+    let pun = pun
+        .zeros::<u32>(0, 4)
+        .group([4, 1, 1])
+        .launch(|launch| _ = launch.threadgroup_memory.insert(0, 16));
     always(&pun, &[0x3c00_0000u32, 0x3c00_0000, 0x4200_4000, 0x4200_4000]);
 }
 
