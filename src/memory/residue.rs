@@ -5,7 +5,7 @@
 use super::graph::Graph;
 use crate::context::Context;
 use crate::error::Result;
-use crate::ir::{Function, Op, Value};
+use crate::ir::{Flags, Function, Op, Value};
 
 /// Low bits of an integer that are tracked. No alignment or useful stride needs more.
 const TRACKED_BITS: u32 = 16;
@@ -139,7 +139,7 @@ impl Residues {
             return Some(Residue::exactly(bytes));
         }
         if node.op == Op::MUL
-            && node.ty.bits() == 64
+            && (node.ty.bits() == 64 || node.flags.contains(Flags::NSW))
             && let Some(stride @ 1..0x8000_0000) = constant(node.args[1])
         {
             return Some(self.0[node.args[0].index()]?.multiply(Residue::exactly(stride)));
