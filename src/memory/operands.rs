@@ -1,11 +1,14 @@
 //! Gives the ops of rules one root for each pointer operand.
 
 use super::access::{Access, pointer_operand};
+use super::offset::Offset;
 use super::roots::{Root, Roots};
 use super::transfer::{Lowering, leaf};
 use super::view::Piece;
 use crate::error::{Error, Limit, Result};
+use crate::ir::variable::Texture;
 use crate::ir::{Effect, Node, Op, Type, Value, Variable};
+use crate::reflection::TextureShape;
 
 const CHOICES: Limit =
     Limit { what: "combinations of textures and samplers in one operation", max: 4096 };
@@ -67,15 +70,19 @@ impl<'a> Lowering<'a, '_> {
             self.code.function[self.code.block].body.push(value);
             return Ok(());
         }
-        let combinations =
-            choices.iter().fold(1usize, |count, it| count.saturating_mul(it.roots.len()));
+        let mut combinations = 1usize;
+        for Choice { position, roots } in &choices {
+            let element = self.pointer(node.args[*position])?.offset;
+            let arms = roots.iter().map(|&root| self.arms(root, element)).sum();
+            combinations = combinations.saturating_mul(arms);
+        }
         CHOICES.check(combinations)?;
         if combinations > 1 && node.ty.is_pointer() {
             let name = self.setting.cx.rules.op_name(node.op);
             let message = format!("`{name}` makes a handle from one that is chosen at run time");
             return Err(Error::unsupported("untraceable-pointer", message));
         }
-        let results = self.choose(node.clone(), &choices)?;
+        let results = self.choose(&node.clone(), &choices)?;
         results.into_iter().for_each(|result| self.code.replace(value, result));
         Ok(())
     }
@@ -92,48 +99,98 @@ impl<'a> Lowering<'a, '_> {
     }
 
     /// Writes `node` for each combination of handles. It nests once for each operand of the op.
-    fn choose(&mut self, node: Node, choices: &[Choice]) -> Result<Vec<Value>> {
+    fn choose(&mut self, node: &Node, choices: &[Choice]) -> Result<Vec<Value>> {
         let Some((Choice { position, roots }, rest)) = choices.split_first() else {
-            let gives = node.ty != Type::VOID;
-            return Ok(vec![self.code.effect(node); gives.into()]);
+            return Ok(vec![self.code.effect(node.clone()); (node.ty != Type::VOID).into()]);
         };
         let pointer = self.pointer(node.args[*position])?;
-        let arm = |this: &mut Self, root: Root| {
+        let with = |this: &mut Self, handle: Value| {
             let mut node = node.clone();
-            node.args[*position] = this.handle(root, pointer.offset);
-            this.choose(node, rest)
+            node.args[*position] = handle;
+            this.choose(&node, rest)
         };
+        let tags: Vec<u32> = roots.iter().map(|root| root.0).collect();
+        self.pick(node, pointer.tag, &tags, |this, tag| {
+            let (variable, count) =
+                (leaf(&mut this.code, Root(tag), this.variables), this.count(Root(tag)));
+            if count <= 1 {
+                return with(this, variable);
+            }
+            let index = this.clamp(pointer.offset, count);
+            let element = |this: &mut Self, index: Value| {
+                let at = Node::new(
+                    this.setting.ops.element_of,
+                    this.code.ty(variable),
+                    &[variable, index],
+                );
+                let handle = this.code.effect(at);
+                with(this, handle)
+            };
+            if this.arms(Root(tag), pointer.offset) == 1 {
+                return element(this, index);
+            }
+            this.pick(node, index, &Vec::from_iter(0..count), |this, index| {
+                let index = this.code.constant(Type::I32, index.into());
+                element(this, index)
+            })
+        })
+    }
+
+    /// The results of the arm for the case that `selector` has.
+    fn pick(
+        &mut self,
+        node: &Node,
+        selector: Value,
+        cases: &[u32],
+        mut arm: impl FnMut(&mut Self, u32) -> Result<Vec<Value>>,
+    ) -> Result<Vec<Value>> {
         let is_convergent = self.setting.cx.rules.op(node.op).effect == Effect::Convergent;
         if !is_convergent || node.ty.is_aggregate() {
-            return self.switch(pointer.tag, roots, arm);
+            return self.switch(selector, cases, arm);
         }
         // A derivative needs the neighbours that chose another handle, so every thread runs every arm.
-        let mut chosen = arm(self, roots[0])?;
-        for &root in &roots[1..] {
-            let is_root = self.code.test(Op::EQ, pointer.tag, root.0.into());
-            for (old, new) in chosen.iter_mut().zip(arm(self, root)?) {
-                *old = self.code.select(is_root, new, *old);
+        let mut chosen = arm(self, cases[0])?;
+        for &case in &cases[1..] {
+            let is_case = self.code.test(Op::EQ, selector, case.into());
+            for (old, new) in chosen.iter_mut().zip(arm(self, case)?) {
+                *old = self.code.select(is_case, new, *old);
             }
         }
         Ok(chosen)
     }
 
-    /// A variable, one of an array of them, or `none`. An index never leaves its array.
-    fn handle(&mut self, root: Root, element: super::offset::Offset) -> Value {
-        let variable = leaf(&mut self.code, root, self.variables);
-        let count = match root.variable(self.variables) {
+    /// How many textures or samplers a root stands for.
+    fn count(&self, root: Root) -> u32 {
+        match root.variable(self.variables) {
             Some(Variable::Texture(texture)) => texture.count,
             Some(Variable::Sampler(sampler)) => sampler.count,
             _ => 1,
-        };
-        if count <= 1 {
-            return variable;
         }
+    }
+
+    /// How many arms it takes to reach an element: one, unless the target cannot index the array.
+    fn arms(&self, root: Root, element: Offset) -> usize {
+        let feature = match root.variable(self.variables) {
+            Some(Variable::Texture(Texture { shape: TextureShape::Buffer, storage, .. })) => {
+                match storage {
+                    true => "shaderStorageTexelBufferArrayNonUniformIndexing",
+                    false => "shaderUniformTexelBufferArrayNonUniformIndexing",
+                }
+            }
+            Some(Variable::Texture(Texture { storage: true, .. })) => {
+                "shaderStorageImageArrayNonUniformIndexing"
+            }
+            _ => "shaderSampledImageArrayNonUniformIndexing",
+        };
+        let is_direct = element.count.is_none() || self.setting.cx.target.has(feature);
+        if is_direct { 1 } else { self.count(root) as usize }
+    }
+
+    /// An index that never leaves its array.
+    fn clamp(&mut self, element: Offset, count: u32) -> Value {
         let index = element.index(&mut self.code, 0, Type::I32);
         let last = self.code.constant(Type::I32, (count - 1).into());
         let is_inside = self.code.pure(Op::ULT, Type::BOOL, &[index, last]);
-        let index = self.code.select(is_inside, index, last);
-        let ty = self.code.ty(variable);
-        self.code.effect(Node::new(self.setting.ops.element_of, ty, &[variable, index]))
+        self.code.select(is_inside, index, last)
     }
 }

@@ -1,6 +1,7 @@
 //! Writes the loads and stores of each run, for each root that it can have.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Setting;
 use super::access::{Access, Accesses, Maker, Views};
@@ -85,21 +86,20 @@ impl<'a> Lowering<'a, '_> {
             .ok_or_else(|| Error::internal("a pointer was not resolved"))
     }
 
-    /// Runs `arm` for the root that `tag` names, and gives its results.
+    /// Runs `arm` for the case that `selector` has, or else for the last, and gives its results.
     pub(super) fn switch(
         &mut self,
-        tag: Value,
-        roots: &[Root],
-        mut arm: impl FnMut(&mut Self, Root) -> Result<Vec<Value>>,
+        selector: Value,
+        all: &[u32],
+        mut arm: impl FnMut(&mut Self, u32) -> Result<Vec<Value>>,
     ) -> Result<Vec<Value>> {
-        let cases: Vec<u64> = match roots {
+        let cases: Vec<u64> = match all {
             &[only] => return arm(self, only),
-            _ => roots[..roots.len() - 1].iter().map(|root| root.0.into()).collect(),
+            _ => all[..all.len() - 1].iter().map(|&case| case.into()).collect(),
         };
-        let mut fork =
-            self.code.fork(roots.len(), |edges| Exit::Switch { selector: tag, cases, edges });
-        for &root in roots {
-            let results = arm(self, root)?;
+        let mut fork = self.code.fork(all.len(), |edges| Exit::Switch { selector, cases, edges });
+        for &case in all {
+            let results = arm(self, case)?;
             self.code.end_arm(&mut fork, &results);
         }
         Ok(self.code.join(fork))
@@ -119,10 +119,11 @@ impl<'a> Lowering<'a, '_> {
             origins.remove(0);
             valid = self.code.test(Op::NE, pointer.tag, Root::NULL.0.into());
         }
-        self.switch(pointer.tag, &origins, |this, origin| {
-            Ok(match origin {
+        let tags: SmallVec<[u32; 4]> = origins.iter().map(|origin| origin.0).collect();
+        self.switch(pointer.tag, &tags, |this, tag| {
+            Ok(match Root(tag) {
                 Root::NULL => results.iter().map(|&ty| this.code.constant(ty, 0)).collect(),
-                _ => arm(this, Place { access, origin, offset: pointer.offset, valid }),
+                origin => arm(this, Place { access, origin, offset: pointer.offset, valid }),
             })
         })
     }
