@@ -67,8 +67,8 @@ fn flatten<'c>(
     let mut round = walker.inline(root)?;
     for _ in 1..MAX_ROUNDS {
         let unsettled = sweep::sweep(&mut round.function, cx.rules) | round.unsettled;
-        let Builder { types, work, .. } = &mut walker.builder;
-        let plan = Plan::new(&round.function, types, work, !unsettled)?;
+        let Builder { types, globals, work, .. } = &mut walker.builder;
+        let plan = Plan::new(&mut round.function, globals, types, work, !unsettled)?;
         if plan.is_empty() && !unsettled {
             return Ok(sweep::compact(round.function));
         }

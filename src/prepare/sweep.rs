@@ -20,7 +20,8 @@ pub fn sweep(function: &mut Function, rules: &Program) -> bool {
             if live[param.index()] {
                 block.params.push(param);
             } else if same != param && live[same.index()] {
-                foldable |= nodes[same].is_leaf() || nodes[same].ty.is_pointer();
+                foldable |= matches!(nodes[same].op, Op::CONST | Op::GLOBAL)
+                    || nodes[same].ty.space() == Some(0);
             }
         }
         block.body.retain(|value| live[value.index()]);

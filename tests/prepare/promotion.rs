@@ -128,6 +128,45 @@ fn a_small_array_of_pointers_becomes_selects() {
     assert_eq!(flat.count(Op::ALLOCA), 0);
 }
 
+/// Twice calls a function that fills an array, runs `middle`, stores to it and reads it at run time.
+fn tables(stored: &str, middle: &str) -> Flat {
+    let text = program(
+        "%a = call i32 @look_up(i32 %x, i32 %y)
+  %b = call i32 @look_up(i32 %y, i32 %x)
+  %result = add i32 %a, %b",
+    );
+    flatten(&format!(
+        "{text}
+define i32 @look_up(i32 %x, i32 %y) {{
+  %table = alloca [16 x i32]
+  %i = and i32 %x, 15
+  %p = getelementptr [16 x i32], ptr %table, i32 0, i32 %i
+  call void @llvm.memset.p0.i64(ptr %table, i8 1, i64 64, i1 false)
+  {middle}
+  store <4 x i32> <i32 5, i32 6, i32 7, i32 8>, ptr %table
+  %rest = getelementptr i32, ptr %table, i32 9
+  store i32 {stored}, ptr %rest
+  %word = load i32, ptr %p
+  ret i32 %word
+}}"
+    ))
+}
+
+#[test]
+fn an_array_of_constants_becomes_one_shared_table() {
+    let flat = tables("3", "");
+    let shared = flat.module.globals.iter().filter(|global| global.constant).count();
+    assert_eq!((flat.count(Op::ALLOCA), flat.count(Op::STORE), shared), (0, 1, 1));
+}
+
+#[test]
+fn an_array_that_varies_or_is_read_half_filled_is_no_table() {
+    assert_eq!(tables("%y", "").private_bytes(), [64, 64]);
+    let early = "%early = load i32, ptr %p
+call void @put(i32 1, i32 %early)";
+    assert_eq!(tables("3", early).private_bytes(), [64, 64]);
+}
+
 #[test]
 fn objects_that_one_pointer_may_lead_to_stay() {
     let flat = body(

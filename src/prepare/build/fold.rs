@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Builder;
+use super::{Builder, known};
 use crate::context::Context;
 use crate::ir::eval::{self, Constant};
 use crate::ir::{Args, Effect, Node, Op, Type, Value};
@@ -66,7 +66,7 @@ impl Builder<'_, '_> {
     fn evaluate(&mut self, node: &Node) -> Option<Value> {
         let mut args = SmallVec::<[Constant; 3]>::new();
         for &arg in &node.args {
-            args.push(self.known(arg)?);
+            args.push(known(&self.out, arg)?);
         }
         let result = evaluate(node, &args, self.folder, self.cx)?;
         Some(self.constant(result))

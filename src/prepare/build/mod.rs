@@ -20,6 +20,18 @@ pub use bits::Piece;
 pub use fold::evaluate;
 pub use split::{is_split, is_wide};
 
+/// The constant that a value is: a leaf, or a short vector of leaves.
+pub fn known(function: &Function, value: Value) -> Option<Constant> {
+    let node = &function[value];
+    let lanes = node.args.iter().map(|&lane| function.nodes.as_constant(lane));
+    match node.op {
+        Op::CONST | Op::BUILD if node.ty.bits() > 64 => None,
+        Op::CONST => Some(Constant::splat(node.ty, node.imm)),
+        Op::BUILD => Constant::collect(node.ty, lanes),
+        _ => None,
+    }
+}
+
 /// The function being written, and what is needed to fold its instructions.
 pub struct Builder<'a, 'c> {
     pub cx: Context<'c>,
@@ -30,7 +42,7 @@ pub struct Builder<'a, 'c> {
     pub block: BlockId,
     /// The origin of the instruction being copied, for those that are made in its place.
     pub origin: u32,
-    globals: &'a [Global],
+    pub globals: &'a mut Vec<Global>,
     constants: &'a Constants,
     folder: &'a mut Folder<'c>,
     leaves: FxHashMap<(Op, Type, u64), Value>,
@@ -42,7 +54,7 @@ impl<'a, 'c> Builder<'a, 'c> {
     pub fn new(
         cx: Context<'c>,
         types: &'a mut Types,
-        globals: &'a [Global],
+        globals: &'a mut Vec<Global>,
         constants: &'a Constants,
         folder: &'a mut Folder<'c>,
         work: &'a mut Work,
@@ -120,15 +132,6 @@ impl<'a, 'c> Builder<'a, 'c> {
     /// The bits of a constant scalar or splat.
     pub fn bits(&self, value: Value) -> Option<u64> {
         self.out.nodes.as_constant(value).filter(|_| self.ty(value).bits() <= 64)
-    }
-
-    fn known(&self, value: Value) -> Option<Constant> {
-        let node = &self.out[value];
-        match node.op {
-            Op::CONST => self.bits(value).map(|bits| Constant::splat(node.ty, bits)),
-            Op::BUILD => Constant::collect(node.ty, node.args.iter().map(|&arg| self.bits(arg))),
-            _ => None,
-        }
     }
 
     fn constant(&mut self, constant: Constant) -> Value {

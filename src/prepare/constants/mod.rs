@@ -8,7 +8,7 @@ mod machine;
 
 use std::collections::BTreeMap;
 
-pub use contents::{Datum, read};
+pub use contents::{Chunk, Datum, read};
 
 use super::limits::{self, Work};
 use crate::air::{Entry, FunctionConstant};

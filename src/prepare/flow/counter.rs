@@ -33,6 +33,8 @@ pub struct Unrollable {
     /// How many edges leave it.
     pub exits: usize,
     pub counters: Vec<Counter>,
+    /// Whether an exit depends on a call or a load that a walk may remove, and could then be a counter.
+    pub hidden_counter: bool,
 }
 
 /// An exit that every trip reaches, and that depends only on pure instructions and on values that the
@@ -78,7 +80,8 @@ impl Survey<'_> {
             return None;
         }
         let motive = if marked(Unroll::Always) { Motive::Marked } else { self.motive(id) };
-        let mut found = Unrollable { motive, size: 0, exits: 0, counters: Vec::new() };
+        let mut found =
+            Unrollable { motive, size: 0, exits: 0, counters: Vec::new(), hidden_counter: false };
         // The furthest step that an edge so far leads to. A block before it can be skipped.
         let mut reach = 0;
         for block in nest.blocks(each.span.clone()) {
@@ -93,7 +96,10 @@ impl Survey<'_> {
                 }
             }
             if on_every_trip && found.exits > exits_before && found.counters.len() < MAX_COUNTERS {
-                found.counters.extend(self.counter(each, block));
+                match self.counter(each, block) {
+                    Ok(counter) => found.counters.push(counter),
+                    Err(obstacle) => found.hidden_counter |= self.may_vanish(obstacle),
+                }
             }
             found.size += 1 + function[block].body.iter().map(|&at| self.size(at)).sum::<usize>();
         }
@@ -156,9 +162,19 @@ impl Survey<'_> {
         motive
     }
 
-    fn counter(&self, each: &Loop, exit: BlockId) -> Option<Counter> {
+    fn may_vanish(&self, value: Value) -> bool {
+        match (self.function[value].op, &self.function[value].args[..]) {
+            (Op::LOAD, &[from]) => {
+                self.function[from].op == Op::GLOBAL || self.function[from].ty.space() == Some(0)
+            }
+            (op, _) => op == Op::CALL,
+        }
+    }
+
+    /// The counter that a block's exit tests, or the value that keeps the test from being one.
+    fn counter(&self, each: &Loop, exit: BlockId) -> Result<Counter, Value> {
         let mut counter = Counter { exit, params: Vec::new(), body: Vec::new() };
-        let mut todo = vec![self.function[exit].exit.operand()?];
+        let mut todo = Vec::from_iter(self.function[exit].exit.operand());
         while let Some(value) = todo.pop() {
             let (node, place) = (&self.function[value], self.places[value.index()]);
             let seen = counter.body.contains(&value)
@@ -167,16 +183,16 @@ impl Survey<'_> {
                 continue;
             }
             if counter.body.len() + counter.params.len() == MAX_COUNTER {
-                return None;
+                return Err(value);
             }
             match node.op {
                 Op::PARAM if place.step == each.span.start => {
-                    let next = self.next_value(each, place.index as usize)?;
+                    let next = self.next_value(each, place.index as usize).ok_or(value)?;
                     counter.params.push((value, next));
                     todo.push(next);
                 }
-                Op::PARAM | Op::CALL | Op::ALLOCA | Op::LOAD | Op::REFUSE => return None,
-                op if self.rules.op(op).effect > Effect::Guarded => return None,
+                Op::PARAM | Op::CALL | Op::ALLOCA | Op::LOAD | Op::REFUSE => return Err(value),
+                op if self.rules.op(op).effect > Effect::Guarded => return Err(value),
                 _ => {
                     counter.body.push(value);
                     todo.extend_from_slice(&node.args);
@@ -184,7 +200,7 @@ impl Survey<'_> {
             }
         }
         counter.body.sort_unstable_by_key(|value| self.places[value.index()]);
-        Some(counter)
+        Ok(counter)
     }
 
     /// What every back edge gives the header's parameter number `index`, if they agree.

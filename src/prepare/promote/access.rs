@@ -61,6 +61,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Access {
+    pub instruction: Value,
     pub block: BlockId,
     pub address: Address,
     pub bytes: u64,
@@ -93,6 +94,7 @@ pub fn overlap(a: &Span, b: &Span) -> bool {
 /// An `ALLOCA`.
 #[derive(Debug)]
 pub struct Object {
+    pub alloca: Value,
     pub ty: Type,
     /// Whether its address is used for more than `accesses`.
     pub escapes: bool,
@@ -134,7 +136,7 @@ impl Finder<'_> {
                 let (object, ty) = (self.objects.len(), Type::from_raw(node.imm));
                 let escapes = self.types.size(ty) > MAX_BYTES;
                 self.addresses.set(value, Address { object, offset: 0, stride: 0, anchor: 0 });
-                self.objects.push(Object { ty, escapes, accesses: Vec::new() });
+                self.objects.push(Object { alloca: value, ty, escapes, accesses: Vec::new() });
             }
             (Op::PTR_ADD | Op::BITCAST, &[base, ref step @ ..]) => {
                 if let Some(address) = self.addresses.get(base) {
@@ -144,17 +146,17 @@ impl Finder<'_> {
                     }
                 }
             }
-            (Op::LOAD, &[from]) => self.access(block, from, typed(node.ty), false),
+            (Op::LOAD, &[from]) => self.access((block, value), from, typed(node.ty), false),
             (Op::STORE, &[to, stored]) => {
-                self.access(block, to, typed(function[stored].ty), true);
+                self.access((block, value), to, typed(function[stored].ty), true);
                 self.escape(&[stored]);
             }
             (Op::MEMCPY, &[to, from, bytes]) => {
-                self.access(block, from, (Kind::Copy, length(bytes)), false);
-                self.access(block, to, (Kind::Copy, length(bytes)), true);
+                self.access((block, value), from, (Kind::Copy, length(bytes)), false);
+                self.access((block, value), to, (Kind::Copy, length(bytes)), true);
             }
             (Op::MEMSET, &[to, _, bytes]) => {
-                self.access(block, to, (Kind::Fill, length(bytes)), true)
+                self.access((block, value), to, (Kind::Fill, length(bytes)), true)
             }
             (_, args) => self.escape(args),
         }
@@ -166,13 +168,19 @@ impl Finder<'_> {
         }
     }
 
-    fn access(&mut self, block: BlockId, pointer: Value, what: (Kind, Option<u64>), writes: bool) {
+    fn access(
+        &mut self,
+        (block, instruction): (BlockId, Value),
+        pointer: Value,
+        what: (Kind, Option<u64>),
+        writes: bool,
+    ) {
         let Some(address) = self.addresses.get(pointer) else { return };
         let object = &mut self.objects[address.object];
         match what {
             (Kind::Typed(ty), _) if ty.bits() > 64 => object.escapes = true,
             (kind, Some(bytes @ 1..=MAX_BYTES)) => {
-                object.accesses.push(Access { block, address, bytes, kind, writes });
+                object.accesses.push(Access { instruction, block, address, bytes, kind, writes });
             }
             _ => object.escapes = true,
         }

@@ -9,13 +9,14 @@ mod access;
 mod apply;
 mod cut;
 mod extent;
+mod table;
 
 use std::ops::Range;
 
 use super::flow::Touch;
 use super::limits::Work;
 use crate::error::Result;
-use crate::ir::{Function, Type, Types, Value};
+use crate::ir::{Function, Global, Type, Types, Value};
 use access::{Access, Address, Addresses, Object};
 
 /// Byte offsets into an object.
@@ -53,14 +54,28 @@ pub struct Plan {
     fates: Vec<Option<Fate>>,
     slots: Vec<Slot>,
     touches: Vec<Vec<Touch>>,
+    /// Whether objects became globals, so that loads from them can fold.
+    shared_tables: bool,
 }
 
 impl Plan {
+    /// Makes globals of the function's tables, and plans for its other objects.
+    ///
     /// Selects are a last resort, for when the function is `settled` and nothing else is left to
     /// promote: until then an index may yet become a constant.
-    pub fn new(function: &Function, types: &Types, work: &mut Work, settled: bool) -> Result<Plan> {
-        let (addresses, objects) = access::find(function, types);
-        let mut plan = Plan { addresses, ..Plan::default() };
+    pub fn new(
+        function: &mut Function,
+        globals: &mut Vec<Global>,
+        types: &Types,
+        work: &mut Work,
+        settled: bool,
+    ) -> Result<Plan> {
+        let (mut addresses, mut objects) = access::find(function, types);
+        let shared_tables = table::share(function, &objects, globals, types, work)?;
+        if shared_tables {
+            (addresses, objects) = access::find(function, types);
+        }
+        let mut plan = Plan { addresses, shared_tables, ..Plan::default() };
         for object in &objects {
             let kept = extent::kept(object, types, work)?;
             let fate = plan.promote(object.ty, &object.accesses, kept, types, work)?;
@@ -124,7 +139,7 @@ impl Plan {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.fates.iter().all(Option::is_none)
+        !self.shared_tables && self.fates.iter().all(Option::is_none)
     }
 
     pub fn slot_types(&self) -> impl Iterator<Item = Type> + '_ {

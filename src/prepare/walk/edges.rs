@@ -122,20 +122,11 @@ impl Walker<'_, '_> {
                 frame.bind(block, &values);
                 return Ok(());
             }
-            self.unsettled |= self.reshaping && self.has_counter_slot(frame, block, &values);
             self.open(frame, block, values)?;
         } else if flow.nest.irreducible && flow.nest.predecessors[block.index()].len() > 1 {
             self.open(frame, block, values)?;
         }
         Ok(())
-    }
-
-    /// Whether a loop changes an integer slot that starts as a constant. The next walk will see that
-    /// as a parameter, and so perhaps as a counter.
-    fn has_counter_slot(&self, frame: &Frame<'_>, header: BlockId, values: &[Value]) -> bool {
-        let counts = |value| self.builder.bits(value).is_some() && self.builder.ty(value).is_int();
-        let mut slots = frame.inputs(header).zip(values).skip(frame.function[header].params.len());
-        slots.any(|((_, varies), &value)| varies && counts(value))
     }
 
     /// Continues in the block where one or more edges meet, and gives the value of each input there.

@@ -72,9 +72,7 @@ impl Walker<'_, '_> {
                 return Ok(Some(trips));
             }
         }
-        // The test may be a call or a load that this walk is about to remove.
-        self.unsettled |=
-            self.reshaping && found.counters.is_empty() && found.motive >= Motive::Private;
+        self.unsettled |= self.reshaping && found.hidden_counter;
         Ok(None)
     }
 
