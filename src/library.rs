@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::air::{self, Stage};
 use crate::error::Result;
+use crate::reflection::Signature;
 
 /// A `.metallib` (thin or fat), a module of wrapped or bare bitcode, or a module of LLVM text.
 ///
@@ -63,6 +64,11 @@ impl<'a> Function<'a> {
     /// The size of its module in bytes.
     pub fn size(&self) -> usize {
         self.listed().size
+    }
+
+    /// What it takes and gives, before any constant or pipeline state is chosen.
+    pub fn signature(&self) -> Result<Signature> {
+        Ok(crate::abi::describe(&self.read()?.1))
     }
 
     pub(crate) fn read(&self) -> Result<(crate::ir::Module, air::Entry)> {

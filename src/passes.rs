@@ -36,6 +36,7 @@ pub(crate) fn run(
     observer: &mut Observer<'_>,
 ) -> Result<Shader> {
     let (mut module, entry) = function.read()?;
+    abi::stage_of(&entry)?;
     for each in &module.functions {
         verify::function(each, &module, cx.rules).map_err(|fault| {
             Error::invalid("invalid-ir", format!("in `{}`: {fault}", each.name.escape_debug()))
