@@ -24,7 +24,8 @@ fn integer(text: &str, ty: Type) -> Option<u64> {
         Some(("u", digits)) => hex(digits)?,
         // The highest bit that is set is the sign.
         Some(("s", digits)) => {
-            hex(digits).map(|n| n | !u64::MAX.unbounded_shr(n.leading_zeros()) * n.min(1))?
+            let value = hex(digits)?;
+            value.checked_ilog2().map_or(0, |sign| value | u64::MAX << sign)
         }
         Some(_) => return None,
         None => text.parse::<i128>().ok()? as u64,
