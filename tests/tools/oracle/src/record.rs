@@ -1,0 +1,66 @@
+//! A kernel with its case, in a form that can be saved and replayed without LLVM or the corpus.
+
+use std::borrow::Cow;
+
+use m2v::unstable::air::Library;
+use serde::{Deserialize, Serialize};
+
+use crate::expectation::Case;
+use crate::program;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Source {
+    /// Bitcode or `.ll` text.
+    Air(Vec<u8>),
+    /// The generated program with this seed.
+    Program(u64),
+}
+
+impl Source {
+    pub fn air(&self) -> Cow<'_, [u8]> {
+        match self {
+            Source::Air(bytes) => bytes.into(),
+            Source::Program(seed) => program::text(*seed).into_bytes().into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub source: Source,
+    pub case: Case,
+}
+
+#[cfg(feature = "reference")]
+impl Record {
+    /// Runs the oracle. An error says why no launch was kept.
+    pub fn new(source: Source, seed: u64) -> Result<Record, String> {
+        use crate::reference::{Conditions, Kernel, judge};
+
+        let air = source.air();
+        let kernel = Kernel::compile(&air)?;
+        let case = match source {
+            Source::Air(_) => crate::search::search(&kernel, &air, seed)?,
+            Source::Program(seed) => {
+                let launch = program::launch(seed);
+                let contents = launch.contents();
+                let run = kernel.run(&launch, &contents, Conditions::default());
+                judge(&kernel, &launch, &contents, &run).map_err(|discard| format!("{discard:?}"))?
+            }
+        };
+        Ok(Record { source, case })
+    }
+}
+
+/// The bitcode of functions given as library and name, each under `library-name`.
+pub fn extract(functions: &[(&str, &str)], bytes_of: fn(&str) -> &'static [u8]) -> Vec<(String, Source)> {
+    let mut sources = Vec::new();
+    for run in functions.chunk_by(|a, b| a.0 == b.0) {
+        let library = Library::parse(bytes_of(run[0].0)).expect("the corpus can be read");
+        sources.extend(run.iter().map(|(from, name)| {
+            let bitcode = library.find(name).and_then(|index| library.bitcode(index));
+            (format!("{from}-{name}"), Source::Air(bitcode.expect("the corpus has it").to_vec()))
+        }));
+    }
+    sources
+}

@@ -1,0 +1,94 @@
+//! Arguments, copies and atomics.
+
+use super::{Argument, Call, Lane, State, Work, alone, float};
+use crate::reference::Discard;
+use crate::reference::memory::{Access, SIMD_WIDTH};
+use crate::scalar::Scalar;
+
+const BYTE: Scalar = Scalar::Int(8);
+
+/// The value of the kernel's parameter with this index.
+pub fn argument(index: usize) -> Option<Work> {
+    alone(move |state, call| match &state.arguments[index] {
+        Argument::Pointer(address) => Ok(*address),
+        Argument::BuiltIn(kind) => {
+            state.group.built_in(kind, state.memory.thread, call.lane).map(u64::from).ok_or(Discard::Undefined)
+        }
+    })
+}
+
+pub fn find(parts: &[&str]) -> Option<Work> {
+    match *parts {
+        ["is_function_constant_defined"] => alone(|state, call| Ok(state.defined.contains(&call.bits(0)).into())),
+        ["get_simdgroup_size", _] => alone(|_, _| Ok(SIMD_WIDTH as u64)),
+        ["get_thread_index_in_simdgroup", _] => alone(|state, _| Ok((state.memory.thread % SIMD_WIDTH) as u64)),
+        ["memcpy" | "memmove", ..] => alone(|state, call| {
+            let size = call.bits(2) as usize;
+            if size > 0 {
+                let bytes = state.memory.access(call.bits(1), size, Access::read(BYTE))?.to_vec();
+                state.memory.access(call.bits(0), size, Access::write(BYTE))?.copy_from_slice(&bytes);
+            }
+            Ok(0)
+        }),
+        ["memset", ..] => alone(|state, call| {
+            if call.bits(2) > 0 {
+                state.memory.access(call.bits(0), call.bits(2) as usize, Access::write(BYTE))?.fill(call.bits(1) as u8);
+            }
+            Ok(0)
+        }),
+        ["atomic", "fence"] => alone(|_, _| Ok(0)),
+        ["atomic", _, operation, ..] => atomic(operation, parts.contains(&"s")),
+        _ => None,
+    }
+}
+
+fn bytes(state: &mut State, address: u64, access: Access) -> Result<&mut [u8], Discard> {
+    state.memory.access(address, access.scalar.bytes(), Access { atomic: true, ..access })
+}
+
+fn load(state: &mut State, call: Call, scalar: Scalar) -> Lane {
+    Ok(scalar.read(bytes(state, call.bits(0), Access::read(scalar))?))
+}
+
+fn store(state: &mut State, call: Call, scalar: Scalar, bits: u64) -> Result<(), Discard> {
+    scalar.write(bytes(state, call.bits(0), Access::write(scalar))?, bits);
+    Ok(())
+}
+
+fn atomic(operation: &str, signed: bool) -> Option<Work> {
+    let combine: fn(i128, i128) -> i128 = match operation {
+        "load" => return alone(|state, call| load(state, call, call.result())),
+        "cmpxchg" => return alone(compare_exchange),
+        "store" | "xchg" => |_, new| new,
+        "add" => |old, new| old + new,
+        "sub" => |old, new| old - new,
+        "and" => |old, new| old & new,
+        "or" => |old, new| old | new,
+        "xor" => |old, new| old ^ new,
+        "min" => i128::min,
+        "max" => i128::max,
+        _ => return None,
+    };
+    let float_sign = [("add", 1.0), ("sub", -1.0)].into_iter().find(|(name, _)| *name == operation).map(|(_, sign)| sign);
+    alone(move |state, call| {
+        let scalar = call.shape(1).scalar;
+        let old = load(state, call, scalar)?;
+        let new = match float_sign.filter(|_| scalar.is_float()) {
+            Some(sign) => float::sum(state, scalar, [scalar.decode(old), sign * call.float(1)].into_iter()),
+            None => combine(if signed { scalar.signed(old).into() } else { old.into() }, call.int(1, signed)) as u64,
+        };
+        store(state, call, scalar, new)?;
+        Ok(old)
+    })
+}
+
+/// Gives the old value, and also leaves it where the expected one was.
+fn compare_exchange(state: &mut State, call: Call) -> Lane {
+    let scalar = call.shape(2).scalar;
+    let old = load(state, call, scalar)?;
+    if old == state.memory.load(call.bits(1), scalar)? {
+        store(state, call, scalar, call.bits(2))?;
+    }
+    state.memory.store(call.bits(1), scalar, old)?;
+    Ok(old)
+}
