@@ -164,8 +164,8 @@ impl Memory {
             Space::Constant => return Ok(&mut region.bytes[offset..end]),
             Space::Threadgroup | Space::Device => {}
         }
-        if region.history.is_empty() {
-            region.history = vec![[0; 3]; length];
+        if region.history.len() < end {
+            region.history.resize(end, [0; 3]);
         }
         let now = self.clock.now << TIME_SHIFT | if access.atomic { ATOMIC } else { 0 } | self.thread as Stamp;
         let ordered = |earlier| self.clock.orders(earlier, now, space);
