@@ -27,8 +27,8 @@ pub enum Input {
 /// What a rule makes of some inputs.
 #[derive(Clone, Debug)]
 pub struct Expansion {
-    /// Lowered code, whose root yields the rule's result. For a `simplify` rule it then yields the
-    /// left side too. Values of types that are not native are in their carriers.
+    /// Lowered code, whose root yields the rule's result. Where the probe simplifies, the left
+    /// side of a `simplify` rule follows. Values of types that are not native are in their carriers.
     pub function: Structured,
     /// The parameter that stands for each [`Input::Unknown`], with its number.
     pub unknowns: Vec<(u32, Value)>,
@@ -106,7 +106,8 @@ impl<'a> Probe<'a> {
     /// Applies one rule to a call with the result type `ty`, or gives `None` if it does not match.
     /// `name` is the intrinsic's, for a rule that lowers one.
     pub fn expand(&mut self, rule: u32, name: &str, ty: Type, flags: Flags, inputs: &[Input]) -> Result<Option<Expansion>> {
-        let mut machine = self.machine(flags, false)?;
+        let simplifies = self.simplifies;
+let mut machine = self.machine(flags, false)?;
         let (rules, mut unknowns) = (machine.rules, Vec::new());
         let mut operands = machine.inputs(inputs, &mut unknowns)?;
         let definition = &rules.rules[rule as usize];
@@ -122,7 +123,7 @@ impl<'a> Probe<'a> {
         };
         let Some(result) = result else { return Ok(None) };
         let mut yields = machine.members(result);
-        if let (true, Head::Op(op)) = (definition.simplify, definition.head) {
+        if let (true, Head::Op(op)) = (definition.simplify && simplifies, definition.head) {
             yields.push(machine.apply(Call { op, ty, operands: &operands })?);
         }
         let yields = yields.iter().map(|&item| machine.place(item)).collect::<Result<_>>()?;

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::rc::Rc;
+
 use fastrand::Rng;
 
 use super::typing::{self, Typing, is_well_formed};
 use super::values::Values;
-use crate::ir::eval::{Constant, Meaning, float_bits};
+use crate::ir::eval::{Constant, float_bits};
 use crate::ir::{Flags, Op, Type};
 use crate::rewrite::Input;
 use crate::rules::front::left::{Left, Position, value_slot};
@@ -56,6 +58,8 @@ pub struct Interests {
     /// It asks whether a value is a constant, or for its bits.
     pub constants: bool,
     known_bits: bool,
+/// It asks whether two operands are the same value.
+sameness: bool,
     pub flags: Flags,
     /// The facts that it or its templates ask.
     pub facts: BTreeSet<u16>,
@@ -71,6 +75,7 @@ impl Interests {
             match expr {
                 Expr::Builtin(builtin, _) => {
                     use Builtin::*;
+interests.sameness |= builtin == Same;
                     interests.known_bits |= matches!(builtin, KnownZeros | UpperBound);
                     interests.constants |=
                         matches!(builtin, IsConst | IsSplat | IsZero | IsPowerOfTwo)
@@ -98,6 +103,11 @@ impl Interests {
         interests
     }
 
+    /// Whether calls of the same types can fare differently.
+    pub fn is_choosy(&self) -> bool {
+        self.constants || self.sameness || self.flags != Flags::NONE || !self.facts.is_empty()
+    }
+
     /// Adds what another rule looks at, for cases that are to match both.
     pub fn merge(&mut self, other: Interests) {
         self.constants |= other.constants;
@@ -111,7 +121,7 @@ impl Interests {
 pub struct Maker<'a> {
     pub program: &'a Program,
     pub rule: &'a Rule,
-    pub left: Left<'a>,
+    pub left: Rc<Left<'a>>,
     pub interests: Interests,
     pub rng: Rng,
     /// Every operand is to be a constant where a nested pattern allows.
@@ -124,7 +134,8 @@ pub struct Maker<'a> {
 #[derive(Default)]
 struct Draft {
     bound: BTreeMap<Slot, Input>,
-    unknowns: u32,
+    /// The type of each unknown so far.
+unknowns: Vec<Type>,
     earlier: Vec<u64>,
 }
 
@@ -137,7 +148,7 @@ impl<'a> Maker<'a> {
             seed,
         ));
         let (left, interests) = (Left::new(program, rule), Interests::new(program, rule));
-        Maker { program, rule, left, interests, rng, all_constant: false, spellings: Vec::new() }
+        Maker { program, rule, left: Rc::new(left), interests, rng, all_constant: false, spellings: Vec::new() }
     }
 
     /// A typing with these elements. Without `lanes`, each group has a count of its own.
@@ -179,7 +190,8 @@ impl<'a> Maker<'a> {
 
     /// A case at these types, unless one of its ops cannot have them.
     pub fn case(&mut self, typing: &Typing, main: Type, target: usize) -> Option<Case> {
-        let (root, mut draft) = (self.left.root.clone(), Draft::default());
+        let (left, mut draft) = (Rc::clone(&self.left), Draft::default());
+let root = &left.root;
         draft.earlier.clone_from(&self.interests.numbers);
         let (name, op) = match self.rule.head {
             Head::Op(op) => (self.program.op_name(op).to_owned(), Some(op)),
@@ -189,7 +201,7 @@ impl<'a> Maker<'a> {
             Some(Shape::Exact(ty)) => ty,
             _ => typing[root.group],
         };
-        let mut inputs = self.operands(op, ty, &root, typing, &mut draft)?;
+        let mut inputs = self.operands(op, ty, root, typing, &mut draft)?;
         if op.is_none() {
             inputs.retain(|input| *input != Input::Absent);
         }
@@ -263,21 +275,30 @@ impl<'a> Maker<'a> {
             inputs.push(match position.pattern.form {
                 Form::Absent => Input::Absent,
                 _ if may_lack && self.rng.bool() => Input::Absent,
-                _ => self.operand(position, typing, is_index, draft)?,
+                Form::Any | Form::Bind(_) if is_index && value_slot(position.pattern.form).is_none_or(|it| !draft.bound.contains_key(&it)) => {
+                    self.literal(position, &inputs, draft)
+                }
+                _ => self.operand(position, typing, draft)?,
             });
         }
         let types: Vec<Type> = inputs.iter().map(type_of).collect();
-        op.is_none_or(|op| {
-            is_well_formed(self.program, op, ty, &types) && names_lanes(self.program, op, &inputs)
-        })
+        op.is_none_or(|op| is_well_formed(self.program, op, ty, &types))
         .then_some(inputs)
+    }
+
+    /// A literal operand, which after vectors is the index of one of their lanes.
+    fn literal(&mut self, position: &Position, before: &[Input], draft: &mut Draft) -> Input {
+        let lanes: u32 = before.iter().map(type_of).filter(|ty| ty.is_vector()).map(Type::lanes).sum();
+        let index = self.rng.u32(..if lanes == 0 { 4 } else { lanes });
+        let input = Input::Constant(Constant::splat(Type::I32, index.into()));
+        draft.bound.extend(value_slot(position.pattern.form).map(|slot| (slot, input.clone())));
+        input
     }
 
     fn operand(
         &mut self,
         position: &Position,
         typing: &Typing,
-        is_literal: bool,
         draft: &mut Draft,
     ) -> Option<Input> {
         let (form, ty) =
@@ -295,7 +316,7 @@ impl<'a> Maker<'a> {
             Form::Op(op, ..) => {
                 Input::Op(op, ty, self.operands(Some(op), ty, position, typing, draft)?)
             }
-            _ if is_literal => splat(self.rng.u64(..4) + 4 * u64::from(self.rng.u8(..8) == 0))?,
+            
             _ => self.leaf(ty, slot, draft),
         };
         draft.bound.extend(slot.map(|slot| (slot, input.clone())));
@@ -306,8 +327,10 @@ impl<'a> Maker<'a> {
     fn leaf(&mut self, ty: Type, slot: Option<Slot>, draft: &mut Draft) -> Input {
         let is_guarded = slot.is_some_and(|slot| self.interests.guarded.contains(&slot));
         let chance = if is_guarded { 6 } else { 1 } * u8::from(self.interests.constants);
-        draft.unknowns += 1;
-        let unknown = Input::Unknown(draft.unknowns - 1, ty);
+        let twins = (0..).zip(&draft.unknowns).filter(|it| *it.1 == ty).map(|it| it.0);
+        let twin = self.rng.choice(twins.collect::<Vec<u32>>()).filter(|_| self.interests.sameness && self.rng.bool());
+        let unknown = Input::Unknown(twin.unwrap_or(draft.unknowns.len() as u32), ty);
+        draft.unknowns.extend(twin.is_none().then_some(ty));
         if !Constant::can_hold(ty)
             || ty.is_pointer()
             || !(self.all_constant || self.rng.u8(..8) < chance)
@@ -333,15 +356,4 @@ impl<'a> Maker<'a> {
             None => Input::Constant(constant),
         }
     }
-}
-
-/// Whether each literal operand of an op on vectors is the index of a lane that is there.
-fn names_lanes(program: &Program, op: Op, inputs: &[Input]) -> bool {
-    let lanes: u32 = inputs.iter().map(type_of).filter(|ty| ty.is_vector()).map(Type::lanes).sum();
-    let has_meaning = Meaning::of(op, program.op(op).code).is_some();
-    let mut literals =
-        program.operands_of(op).iter().zip(inputs).filter(|(declared, _)| declared.literal);
-    !has_meaning
-        || literals
-            .all(|(_, input)| !matches!(input, Input::Constant(it) if it.lanes[0] >= lanes.into()))
 }

@@ -11,7 +11,7 @@ use crate::rewrite::{Expansion, Input};
 use crate::rules::Program;
 
 /// How many sets of operands each expansion is run on.
-const ROWS: usize = 40;
+const ROWS: usize = 24;
 /// Flags under which a result may be rounded differently.
 const INEXACT: Flags = Flags::ARCP.with(Flags::CONTRACT).with(Flags::AFN).with(Flags::REASSOC);
 /// How far a result may be off where neither LLVM nor Vulkan fixes its rounding.
@@ -37,10 +37,10 @@ pub struct Sides<'a> {
 
 impl Sides<'_> {
     /// Says on how many rows both sides could be evaluated, unless they differ on one.
-    pub fn compare(&self, rng: &mut Rng) -> Result<usize, Box<Counterexample>> {
+    pub fn compare(&self, rounds: usize, rng: &mut Rng) -> Result<usize, Box<Counterexample>> {
         let (mut types, mut written) = (Vec::new(), Vec::new());
         self.case.inputs.iter().for_each(|input| leaves(input, &mut types, &mut written));
-        let rows = if types.is_empty() { 1 } else { ROWS };
+        let rows = if types.is_empty() { 1 } else { ROWS * rounds };
         let moderate = self.case.flags.only(INEXACT) != Flags::NONE || self.is_loose();
         let mut evaluator = Evaluator::new(self.program, self.expansion);
         let mut compared = 0;

@@ -5,8 +5,10 @@
 
 mod case;
 mod compare;
+mod declared;
 mod evaluate;
 mod features;
+mod guessed;
 mod inline_tests;
 mod judge;
 mod lints;
@@ -18,6 +20,7 @@ mod typing;
 mod values;
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
@@ -77,7 +80,7 @@ struct Shared<'a> {
     targets: [Target; 3],
     options: Options,
     /// By rule: whether it is a pure function of numbers.
-    pure_rules: Vec<bool>,
+    pure_rules: OnceLock<Vec<bool>>,
 }
 
 /// One thread's share of a check.
@@ -96,7 +99,7 @@ pub fn check(compiler: &Compiler, settings: &Settings) -> Findings {
         settings,
         targets,
         options: Options::default(),
-        pure_rules: purity::pure_rules(&compiler.program),
+        pure_rules: OnceLock::new(),
     };
     let (program, map) = (&compiler.program, &compiler.map);
     let layer = shared.layer();
@@ -142,6 +145,10 @@ impl Findings {
 impl Shared<'_> {
     fn layer(&self) -> u16 {
         self.compiler.symbols.layers.saturating_sub(1)
+    }
+
+    fn is_pure(&self, rule: usize) -> bool {
+        self.pure_rules.get_or_init(|| purity::pure_rules(&self.compiler.program))[rule]
     }
 
     fn includes(&self, span: Span) -> bool {

@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use std::rc::Rc;
+
 use super::case::{Case, Interests, Maker};
 use super::trial::Trial;
 use super::typing::USUAL;
@@ -171,7 +173,7 @@ impl Checker<'_> {
     fn witness(&self, own: usize, other: usize, rivals: &Rivals) -> Option<Case> {
         let rival = &self.program.rules[other];
         let mut maker = Maker::new(self.program, own, self.shared.settings.seed);
-        narrow(&mut maker.left, &Left::new(self.program, rival));
+        narrow(Rc::make_mut(&mut maker.left), &Left::new(self.program, rival));
         maker.interests.merge(Interests::new(self.program, rival));
         maker.spellings.clone_from(&rivals.names);
         let matches =

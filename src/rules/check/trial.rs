@@ -8,7 +8,8 @@ use crate::error::{Error, ErrorKind};
 use crate::ir::Flags;
 use crate::rewrite::{Expansion, Probe, Setting, Trace};
 use crate::rules::front::BROKEN;
-use crate::rules::program::ExprId;
+use crate::rules::front::names::{Spellings, matches};
+use crate::rules::program::{ExprId, Head, Run};
 use crate::target::Target;
 
 /// What came of it.
@@ -76,6 +77,20 @@ impl<'a> Checker<'a> {
         } else {
             Trial::Failed(error, trace.failed_at)
         }
+    }
+
+    /// Whether a lowering that is tried before this one takes the call, so that it never gets it.
+    pub(super) fn is_outranked(&self, index: usize, case: &Case) -> bool {
+        let (program, rule) = (self.program, &self.program.rules[index]);
+        let rivals = rule.head.op().map_or(program.intrinsics, |op| program.op(op).lowerings);
+        let rivals = if rule.simplify { Run::default() } else { rivals };
+let mut earlier = program.order[rivals.range()].iter().take_while(|&&it| it as usize != index);
+        let takes = |&it: &u32| {
+            let is_named = |parts| Spellings::new(program, parts).all.iter().any(|name| matches(name, &case.name));
+            !matches!(program.rules[it as usize].head, Head::Intrinsic { name, .. } if !is_named(name))
+                && !matches!(self.try_case(it as usize, case, false), Trial::NoMatch)
+        };
+        earlier.any(takes)
     }
 
     fn is_in_rule(&self, rule: usize, exprs: &[ExprId]) -> bool {

@@ -1,6 +1,6 @@
 //! The types at which a rule is tried.
 
-use fastrand::Rng;
+
 
 use crate::ir::eval::{FloatOp, Meaning};
 use crate::ir::{Op, Type};
@@ -14,9 +14,6 @@ pub const USUAL: [Type; 8] =
 const RARE: [Type; 3] = [Type::int(24), Type::F64, Type::int(40)];
 const POINTERS: [Type; 4] =
     [Type::pointer(1), Type::pointer(0), Type::pointer(3), Type::pointer(2)];
-/// The most combinations of element types at which one rule is tried.
-const MAX_COMBINATIONS: usize = 150;
-
 /// A type for each group of a left side.
 pub type Typing = Vec<Type>;
 
@@ -62,33 +59,6 @@ pub fn is_fully_typed(program: &Program, op: Op) -> bool {
     Meaning::of(op, info.code).is_some()
         || program.operands_of(op).iter().all(|it| is_tied(it.shape) && !it.optional)
             && is_tied(info.result)
-}
-
-/// Each combination of element types that a left side admits, with scalars and with vectors.
-/// Whether the ops in it accept a typing is for [`is_well_formed`] to say.
-pub fn combinations(left: &Left, rng: &mut Rng) -> Vec<Vec<Type>> {
-    let mut all = vec![vec![Type::VOID; left.groups.len()]];
-    for group in groups_in_use(left) {
-        let elements = elements(left.groups[group], true);
-        if elements.is_empty() {
-            continue;
-        }
-        let extend = |typing: &Typing, element| {
-            let mut typing = typing.clone();
-            typing[group] = element;
-            typing
-        };
-        all = all.iter().flat_map(|typing| elements.iter().map(|&it| extend(typing, it))).collect();
-        if all.len() > MAX_COMBINATIONS {
-            // Ops often want the same element in places that their signature cannot tie together.
-            let variety =
-                |typing: &Typing| typing.iter().collect::<std::collections::BTreeSet<_>>().len();
-            rng.shuffle(&mut all);
-            all.sort_by_cached_key(variety);
-            all.truncate(MAX_COMBINATIONS);
-        }
-    }
-    all
 }
 
 /// Whether an op takes operands of these types, void for an absent one, and gives that result.
