@@ -14,6 +14,7 @@ macro_rules! handle {
 
         impl $name {
             /// The position in its table.
+            #[inline]
             pub const fn index(self) -> usize {
                 self.0 as usize
             }
@@ -52,6 +53,7 @@ pub struct Node {
 
 impl Node {
     /// A node with no flags and no immediate.
+    #[inline]
     pub fn new(op: Op, ty: Type, args: &[Value]) -> Node {
         Node { op, flags: Flags::NONE, ty, imm: 0, args: Args::from_slice(args), origin: 0 }
     }
@@ -68,6 +70,7 @@ impl Node {
 
     /// Whether the node belongs to no block and can be used anywhere. Constant vectors and constant
     /// expressions are not leaves: they are instructions.
+    #[inline]
     pub fn is_leaf(&self) -> bool {
         matches!(self.op, Op::CONST | Op::UNDEF | Op::GLOBAL | Op::VARIABLE)
     }
@@ -79,6 +82,7 @@ pub struct Nodes(pub Vec<Node>);
 
 impl Nodes {
     /// Adds a node. The caller lists it in a block unless it is a leaf or a parameter.
+    #[inline]
     pub fn add(&mut self, node: Node) -> Value {
         self.0.push(node);
         Value(self.0.len() as u32 - 1)
@@ -95,11 +99,13 @@ impl Nodes {
     }
 
     /// The bits of a constant, or of each lane of a splat.
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         (self[value].op == Op::CONST).then_some(self[value].imm)
     }
 
     /// How many values there are, unused ones included.
+    #[inline]
     pub fn count(&self) -> usize {
         self.0.len()
     }
@@ -108,12 +114,14 @@ impl Nodes {
 impl Index<Value> for Nodes {
     type Output = Node;
 
+    #[inline]
     fn index(&self, value: Value) -> &Node {
         &self.0[value.index()]
     }
 }
 
 impl IndexMut<Value> for Nodes {
+    #[inline]
     fn index_mut(&mut self, value: Value) -> &mut Node {
         &mut self.0[value.index()]
     }
@@ -129,6 +137,7 @@ pub struct Edge {
 
 impl Edge {
     /// An edge with these arguments.
+    #[inline]
     pub fn new(to: BlockId, args: &[Value]) -> Edge {
         Edge { to, args: Args::from_slice(args) }
     }
@@ -157,6 +166,7 @@ pub enum Exit {
 
 impl Exit {
     /// The outgoing edges.
+    #[inline]
     pub fn edges(&self) -> &[Edge] {
         match self {
             Exit::Jump(edge) => std::slice::from_ref(edge),
@@ -238,6 +248,7 @@ impl Function {
     pub const ENTRY: BlockId = BlockId(0);
 
     /// A declaration.
+    #[inline]
     pub fn new(name: impl Into<String>, params: Vec<Type>, result: Type) -> Function {
         Function { name: name.into(), params, result, nodes: Nodes::default(), blocks: Vec::new() }
     }
@@ -291,6 +302,7 @@ impl Function {
 impl Index<Value> for Function {
     type Output = Node;
 
+    #[inline]
     fn index(&self, value: Value) -> &Node {
         &self.nodes[value]
     }
@@ -299,12 +311,14 @@ impl Index<Value> for Function {
 impl Index<BlockId> for Function {
     type Output = Block;
 
+    #[inline]
     fn index(&self, block: BlockId) -> &Block {
         &self.blocks[block.index()]
     }
 }
 
 impl IndexMut<BlockId> for Function {
+    #[inline]
     fn index_mut(&mut self, block: BlockId) -> &mut Block {
         &mut self.blocks[block.index()]
     }

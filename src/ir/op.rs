@@ -137,14 +137,17 @@ impl Flags {
         ("nuw", Flags::NUW),
     ];
 
+    #[inline]
     pub const fn contains(self, all: Flags) -> bool {
         self.0 & all.0 == all.0
     }
 
+    #[inline]
     pub const fn with(self, more: Flags) -> Flags {
         Flags(self.0 | more.0)
     }
 
+    #[inline]
     pub const fn only(self, kept: Flags) -> Flags {
         Flags(self.0 & kept.0)
     }

@@ -55,16 +55,19 @@ impl Type {
     }
 
     /// The integer of this width; one bit is [`Type::BOOL`].
+    #[inline]
     pub const fn int(bits: u16) -> Type {
         Type::pack(if bits == 1 { Kind::Bool } else { Kind::Int }, bits)
     }
 
     /// The IEEE float of this width.
+    #[inline]
     pub const fn float(bits: u16) -> Type {
         Type::pack(Kind::Float, bits)
     }
 
     /// A pointer into this AIR address space.
+    #[inline]
     pub const fn pointer(space: u16) -> Type {
         Type::pack(Kind::Pointer, space)
     }
@@ -96,12 +99,14 @@ impl Type {
     }
 
     /// The kind of the type, or of its lanes.
+    #[inline]
     pub const fn kind(self) -> Kind {
         use Kind::*;
         [Void, Bool, Int, Signed, Float, BFloat, Pointer, Aggregate][(self.0 & 7) as usize]
     }
 
     /// The width of one lane. Pointers have 64 bits; void and aggregates have none.
+    #[inline]
     pub const fn bits(self) -> u32 {
         match self.kind() {
             Kind::Pointer => 64,
@@ -111,66 +116,79 @@ impl Type {
     }
 
     /// Ones in the low [`Type::bits`] bits.
+    #[inline]
     pub const fn mask(self) -> u64 {
         if self.bits() >= 64 { u64::MAX } else { (1 << self.bits()) - 1 }
     }
 
     /// A pointer's address space.
+    #[inline]
     pub const fn space(self) -> Option<u16> {
         if self.is_pointer() { Some((self.0 >> 3) as u16) } else { None }
     }
 
     /// The lane count: 1 for all but vectors. A one-lane vector is its scalar.
+    #[inline]
     pub const fn lanes(self) -> u32 {
         if self.is_aggregate() { 1 } else { self.0 >> 19 }
     }
 
     /// The same element with another lane count, at most [`Type::MAX_LANES`].
+    #[inline]
     pub const fn with_lanes(self, lanes: u32) -> Type {
         if self.is_aggregate() { self } else { Type(self.0 & ((1 << 19) - 1) | lanes << 19) }
     }
 
     /// The type of one lane.
+    #[inline]
     pub const fn element(self) -> Type {
         self.with_lanes(1)
     }
 
     /// Whether there are several lanes.
+    #[inline]
     pub const fn is_vector(self) -> bool {
         self.lanes() > 1
     }
 
     /// Whether lanes are integers of two or more bits.
+    #[inline]
     pub const fn is_int(self) -> bool {
         matches!(self.kind(), Kind::Int | Kind::Signed)
     }
 
     /// Whether lanes are `i1`.
+    #[inline]
     pub const fn is_bool(self) -> bool {
         matches!(self.kind(), Kind::Bool)
     }
 
     /// Whether lanes are floats, bfloat included.
+    #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self.kind(), Kind::Float | Kind::BFloat)
     }
 
     /// Whether lanes are pointers.
+    #[inline]
     pub const fn is_pointer(self) -> bool {
         matches!(self.kind(), Kind::Pointer)
     }
 
     /// Whether this is an array or a struct.
+    #[inline]
     pub const fn is_aggregate(self) -> bool {
         matches!(self.kind(), Kind::Aggregate)
     }
 
     /// The handle as a number, to keep in [`Node::imm`](super::Node::imm).
+    #[inline]
     pub const fn to_raw(self) -> u64 {
         self.0 as u64
     }
 
     /// The inverse of [`Type::to_raw`].
+    #[inline]
     pub const fn from_raw(raw: u64) -> Type {
         Type(raw as u32)
     }

@@ -25,7 +25,8 @@ impl<S: Sink> Machine<'_, S> {
     }
 
     fn report(&mut self, builtin: Builtin, pieces: Run) -> Result<Item> {
-        let message: String = self.expand_all(pieces)?.iter().map(|&piece| self.spell(piece)).collect();
+        let message: String =
+            self.expand_all(pieces)?.iter().map(|&piece| self.spell(piece)).collect();
         if builtin == Builtin::Refuse {
             return Err(Error::unsupported("refused", message));
         }
@@ -43,14 +44,20 @@ impl<S: Sink> Machine<'_, S> {
             Builtin::IsConst => Item::bool(is_splat || self.constant(first).is_some()),
             Builtin::IsSplat => Item::bool(is_splat),
             Builtin::IsZero => Item::bool(first != Item::Absent && self.upper_bound(first) == 0),
-            Builtin::IsPowerOfTwo => Item::bool(is_splat && self.number(first).is_ok_and(|it| it > 0 && it.count_ones() == 1)),
-            Builtin::Unsigned => Item::Int(self.number(first)?),
+            Builtin::IsPowerOfTwo => Item::bool(
+                is_splat && self.number(first).is_ok_and(|it| it > 0 && it.count_ones() == 1),
+            ),
+            Builtin::Unsigned => Item::Int(self.number(first)?.into()),
             Builtin::Signed => match first {
                 Item::Const(ty, bits) => Item::Int(sign_extend(ty, bits).into()),
-                _ => Item::Int(self.number(first)?),
+                _ => Item::Int(self.number(first)?.into()),
             },
-            Builtin::Log2 => Item::Int(self.number(first)?.checked_ilog2().ok_or_else(|| self.not_known(first))?.into()),
-            Builtin::KnownZeros => Item::Int((!self.upper_bound(first) & first.default_type().mask()).into()),
+            Builtin::Log2 => Item::Int(
+                self.number(first)?.checked_ilog2().ok_or_else(|| self.not_known(first))?.into(),
+            ),
+            Builtin::KnownZeros => {
+                Item::Int((!self.upper_bound(first) & first.default_type().mask()).into())
+            }
             Builtin::UpperBound => Item::Int(self.upper_bound(first).into()),
             Builtin::Same => Item::bool(first == second),
             Builtin::Raw => self.raw(first)?,
@@ -65,7 +72,7 @@ impl<S: Sink> Machine<'_, S> {
     /// The bits that may be set in some lane.
     fn upper_bound(&self, item: Item) -> u64 {
         match item {
-            Item::Int(number) => number as u64,
+            Item::Int(number) => number.get() as u64,
             Item::Float(number) => number.to_bits(),
             Item::Const(_, bits) => bits,
             Item::Value(ty, value) if ty.bits() > 0 => !self.sink.known_zeros(value) & ty.mask(),
@@ -83,12 +90,16 @@ impl<S: Sink> Machine<'_, S> {
                 lanes @ 1..=64 => Item::Type(ty.with_lanes(lanes as u32)),
                 lanes => return Err(self.fault(format!("no vector has {lanes} lanes"))),
             },
-            Builtin::IntOf if ty.bits() == 0 => return Err(self.fault(format!("a {ty} has no width"))),
+            Builtin::IntOf if ty.bits() == 0 => {
+                return Err(self.fault(format!("a {ty} has no width")));
+            }
             Builtin::IntOf => Item::Type(Type::int(ty.bits() as u16).with_lanes(ty.lanes())),
             Builtin::Field => {
                 let index = self.number(second)?;
                 let field = self.sink.types().member(ty, index as u64);
-                Item::Type(field.ok_or_else(|| self.fault(format!("a {ty} has no field {index}")))?.0)
+                Item::Type(
+                    field.ok_or_else(|| self.fault(format!("a {ty} has no field {index}")))?.0,
+                )
             }
             Builtin::IsInt => Item::bool(ty.is_int()),
             Builtin::IsFloat => Item::bool(ty.is_float()),

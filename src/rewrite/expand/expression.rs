@@ -15,7 +15,7 @@ impl<S: Sink> Machine<'_, S> {
                 Item::Unbound => Item::Absent,
                 item => item,
             }),
-            Expr::Int(number) => Ok(Item::Int(number)),
+            Expr::Int(number) => Ok(Item::Int(number.into())),
             _ if self.nesting == NESTING.max => Err(self.over(NESTING)),
             _ => {
                 self.nesting += 1;

@@ -19,7 +19,7 @@ pub enum Item {
     /// `none`, and what an op without a result gives.
     Absent,
     /// A number that has no type yet.
-    Int(i128),
+    Int(Number),
     /// The same, for floats.
     Float(f64),
     Type(Type),
@@ -33,10 +33,36 @@ pub enum Item {
     Value(Type, u32),
 }
 
+/// An integer of 96 bits, which holds any mask or constant and keeps an [`Item`] at 16 bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Number([u32; 3]);
+
+impl Number {
+    /// The number, unless it needs more bits.
+    pub fn checked(value: i128) -> Option<Number> {
+        Some(Number::from(value)).filter(|number| number.get() == value)
+    }
+
+    #[inline]
+    pub fn get(self) -> i128 {
+        let [low, middle, high] = self.0;
+        i128::from(high as i32) << 64 | i128::from(middle) << 32 | i128::from(low)
+    }
+}
+
+impl<T: Into<i128>> From<T> for Number {
+    #[inline]
+    fn from(value: T) -> Number {
+        let value = value.into();
+        Number([value as u32, (value >> 32) as u32, (value >> 64) as u32])
+    }
+}
+
 /// A few items.
 pub type Items = SmallVec<[Item; 4]>;
 
 impl Item {
+    #[inline]
     pub fn bool(holds: bool) -> Item {
         Item::Const(Type::BOOL, holds.into())
     }
@@ -47,6 +73,7 @@ impl Item {
     }
 
     /// The type of a constant or a value.
+    #[inline]
     pub fn typed(self) -> Option<Type> {
         match self {
             Item::Const(ty, _) | Item::Value(ty, _) => Some(ty),
@@ -55,11 +82,13 @@ impl Item {
     }
 
     /// The same, and void for all else.
+    #[inline]
     pub fn ty(self) -> Type {
         self.typed().unwrap_or(Type::VOID)
     }
 
     /// The type that a number takes where nothing says otherwise.
+    #[inline]
     pub fn default_type(self) -> Type {
         match self {
             Item::Int(_) => Type::I32,
@@ -69,6 +98,7 @@ impl Item {
     }
 
     /// The same bits under another type.
+    #[inline]
     pub fn retyped(self, ty: Type) -> Item {
         match self {
             Item::Const(_, bits) => Item::Const(ty, bits & ty.mask()),
@@ -78,6 +108,7 @@ impl Item {
     }
 
     /// A bool that is the same in every lane and known.
+    #[inline]
     pub fn known(self) -> Option<bool> {
         match self {
             Item::Const(ty, bits) if ty.is_bool() => Some(bits != 0),
@@ -88,22 +119,32 @@ impl Item {
 
 impl<S: Sink> Machine<'_, S> {
     /// Gives a number this type, or splats a scalar to it. Anything else must have it already.
+    #[inline]
     pub fn coerce(&mut self, item: Item, ty: Type) -> Result<Item> {
-        let fits = |number: i128| ty.bits() <= 64 && (-1 << ty.bits()..1 << ty.bits()).contains(&number);
+        if item.typed() == Some(ty) { Ok(item) } else { self.convert(item, ty) }
+    }
+
+    fn convert(&mut self, item: Item, ty: Type) -> Result<Item> {
+        let fits =
+            |number: i128| ty.bits() <= 64 && (-1 << ty.bits()..1 << ty.bits()).contains(&number);
         match item {
-            Item::Const(has, _) | Item::Value(has, _) if has == ty => Ok(item),
             Item::Absent if ty == Type::VOID => Ok(item),
-            Item::Int(number) if ty.is_float() => Ok(Item::Const(ty, float_bits(ty, number as f64))),
+            Item::Int(number) if ty.is_float() => {
+                Ok(Item::Const(ty, float_bits(ty, number.get() as f64)))
+            }
             Item::Float(number) if ty.is_float() => Ok(Item::Const(ty, float_bits(ty, number))),
-            Item::Int(0) if ty != Type::VOID => Ok(Item::Const(ty, 0)),
-            Item::Int(number) if (ty.is_int() || ty.is_bool()) && fits(number) => {
-                Ok(Item::Const(ty, number as u64 & ty.mask()))
+            Item::Int(number) if number.get() == 0 && ty != Type::VOID => Ok(Item::Const(ty, 0)),
+            Item::Int(number) if (ty.is_int() || ty.is_bool()) && fits(number.get()) => {
+                Ok(Item::Const(ty, number.get() as u64 & ty.mask()))
             }
             Item::Const(has, bits) if has == ty.element() => Ok(Item::Const(ty, bits)),
             Item::Value(has, _) if has == ty.element() && ty.lanes() <= 4 => {
                 self.build(ty, &[item; 4][..ty.lanes() as usize])
             }
-            _ => Err(self.fault(format!("expected a value of type {ty}, found {}", self.describe(item)))),
+            _ => {
+                Err(self
+                    .fault(format!("expected a value of type {ty}, found {}", self.describe(item))))
+            }
         }
     }
 
@@ -111,7 +152,9 @@ impl<S: Sink> Machine<'_, S> {
     pub fn constant(&self, item: Item) -> Option<Constant> {
         match item {
             Item::Const(ty, bits) if Constant::can_hold(ty) => Some(Constant::splat(ty, bits)),
-            Item::Value(ty, value) if ty.is_vector() => Some(Constant { ty, ..self.sink.constant(value)? }),
+            Item::Value(ty, value) if ty.is_vector() => {
+                Some(Constant { ty, ..self.sink.constant(value)? })
+            }
             _ => None,
         }
     }
@@ -121,14 +164,15 @@ impl<S: Sink> Machine<'_, S> {
         if let Some(bits) = constant.as_splat() {
             return Ok(Item::Const(constant.ty, bits));
         }
-        let lanes: Items = constant.bits().map(|bits| Item::Const(constant.ty.element(), bits)).collect();
+        let lanes: Items =
+            constant.bits().map(|bits| Item::Const(constant.ty.element(), bits)).collect();
         self.build(constant.ty, &lanes)
     }
 
     /// A number, or the bits of a splat constant.
     pub(super) fn number(&self, item: Item) -> Result<i128> {
         match item {
-            Item::Int(number) => Ok(number),
+            Item::Int(number) => Ok(number.get()),
             Item::Const(_, bits) => Ok(bits.into()),
             _ => Err(self.not_known(item)),
         }
@@ -136,7 +180,8 @@ impl<S: Sink> Machine<'_, S> {
 
     #[cold]
     pub(super) fn not_known(&self, item: Item) -> Error {
-        let message = format!("expected something known at translation time, found {}", self.describe(item));
+        let message =
+            format!("expected something known at translation time, found {}", self.describe(item));
         Error::unsupported(NOT_KNOWN, self.blame(&message))
     }
 
@@ -144,7 +189,9 @@ impl<S: Sink> Machine<'_, S> {
     pub(super) fn type_in(&self, item: Item) -> Result<Type> {
         match item {
             Item::Type(ty) => Ok(ty),
-            Item::Text(_) | Item::Tuple(_) => Err(self.fault(format!("expected a type, found {}", self.describe(item)))),
+            Item::Text(_) | Item::Tuple(_) => {
+                Err(self.fault(format!("expected a type, found {}", self.describe(item))))
+            }
             _ => Ok(item.default_type()),
         }
     }
@@ -182,11 +229,13 @@ impl<S: Sink> Machine<'_, S> {
     /// An item as a piece of a message or of a name.
     pub(super) fn spell(&self, item: Item) -> String {
         match item {
-            Item::Int(number) => number.to_string(),
+            Item::Int(number) => number.get().to_string(),
             Item::Float(number) => format!("{number:?}"),
             Item::Type(ty) => ty.to_string(),
             Item::Text(run) => self.texts[run.range()].into(),
-            Item::Const(ty, bits) if Constant::can_hold(ty) => Constant::splat(ty, bits).to_string(),
+            Item::Const(ty, bits) if Constant::can_hold(ty) => {
+                Constant::splat(ty, bits).to_string()
+            }
             Item::Const(ty, _) | Item::Value(ty, _) => format!("a value of type {ty}"),
             Item::Tuple(run) => format!("a tuple of {}", run.len),
             Item::Absent | Item::Unbound => "none".into(),

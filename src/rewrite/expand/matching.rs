@@ -109,7 +109,51 @@ impl<S: Sink> Machine<'_, S> {
         self.solve(rule, Pending { operands: &swapped, ..pending })
     }
 
-    fn solve(&mut self, rule: u32, pending: Pending<'_>) -> Result<bool> {
+    /// Binds a run of plain variables in one go, which is all that most rules have.
+    fn solve(&mut self, rule: u32, mut pending: Pending<'_>) -> Result<bool> {
+        let mut bound = 0u64;
+        let mut fits = true;
+        while let ([pattern, patterns @ ..], [operand, operands @ ..], None) =
+            (pending.patterns, pending.operands, pending.open)
+            && !matches!(pattern.form, Form::Op(..))
+            && self.slots.len() - self.frame <= 64
+            && fits
+        {
+            fits = admits(pattern, *operand)
+                && pattern
+                    .type_slot
+                    .zip(operand.typed())
+                    .is_none_or(|(slot, ty)| self.bind(slot, Item::Type(ty), &mut bound))
+                && match pattern.form {
+                    Form::Bind(slot) => self.bind(slot, *operand, &mut bound),
+                    _ => true,
+                };
+            (pending.patterns, pending.operands) = (patterns, operands);
+        }
+        if fits && self.solve_choice(rule, pending)? {
+            return Ok(true);
+        }
+        while bound != 0 {
+            *self.slot(bound.trailing_zeros() as Slot) = Item::Unbound;
+            bound &= bound - 1;
+        }
+        Ok(false)
+    }
+
+    /// Whether the slot is, or can be, this item. Notes in `bound` if it was not before.
+    #[inline]
+    fn bind(&mut self, slot: Slot, item: Item, bound: &mut u64) -> bool {
+        let variable = self.slot(slot);
+        if !matches!(variable, Item::Unbound) {
+            return *variable == item;
+        }
+        *variable = item;
+        *bound |= 1 << slot;
+        true
+    }
+
+    #[inline]
+    fn solve_choice(&mut self, rule: u32, pending: Pending<'_>) -> Result<bool> {
         let Some((pattern, patterns)) = pending.patterns.split_first() else {
             if pending.open != Some(true)
                 && pending.operands.iter().any(|operand| *operand != Item::Absent)

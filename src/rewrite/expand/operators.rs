@@ -1,6 +1,7 @@
 //! Infix and prefix operators: arithmetic on numbers, and SPIR-V's ops on values.
 
-use super::{Item, Machine, Sink};
+use super::item::Number;
+use super::{Call, Item, Machine, Sink};
 use crate::error::{Error, Result};
 use crate::ir::{Op, Type};
 use crate::rules::Program;
@@ -44,9 +45,15 @@ pub struct Operators {
 impl Operators {
     pub(super) fn new(rules: &Program) -> Result<Operators> {
         let find = |name| {
-            rules.find_op(name).ok_or_else(|| Error::invalid("rules", format!("the rules do not declare the op `{name}`")))
+            rules.find_op(name).ok_or_else(|| {
+                Error::invalid("rules", format!("the rules do not declare the op `{name}`"))
+            })
         };
-        Ok(Operators { found: Default::default(), construct: find("spv.CompositeConstruct")?, extract: find("spv.CompositeExtract")? })
+        Ok(Operators {
+            found: Default::default(),
+            construct: find("spv.CompositeConstruct")?,
+            extract: find("spv.CompositeExtract")?,
+        })
     }
 }
 
@@ -64,7 +71,7 @@ fn compare(operator: Binary, order: Option<std::cmp::Ordering>) -> Option<Item> 
 
 fn on_integers(operator: Binary, a: i128, b: i128) -> Option<Item> {
     let shift = || u32::try_from(b).ok().filter(|&shift| shift < 127);
-    Some(Item::Int(match operator {
+    let result = match operator {
         Binary::Add => a.checked_add(b)?,
         Binary::Sub => a.checked_sub(b)?,
         Binary::Mul => a.checked_mul(b)?,
@@ -76,7 +83,8 @@ fn on_integers(operator: Binary, a: i128, b: i128) -> Option<Item> {
         Binary::Shl => a.checked_mul(1 << shift()?)?,
         Binary::Shr => a >> shift()?,
         _ => return compare(operator, Some(a.cmp(&b))),
-    }))
+    };
+    Number::checked(result).map(Item::Int)
 }
 
 fn on_floats(operator: Binary, a: f64, b: f64) -> Option<Item> {
@@ -90,11 +98,19 @@ fn on_floats(operator: Binary, a: f64, b: f64) -> Option<Item> {
 }
 
 impl<S: Sink> Machine<'_, S> {
-    pub(super) fn expand_binary(&mut self, operator: Binary, left: ExprId, right: ExprId, hint: Option<Type>) -> Result<Item> {
+    pub(super) fn expand_binary(
+        &mut self,
+        operator: Binary,
+        left: ExprId,
+        right: ExprId,
+        hint: Option<Type>,
+    ) -> Result<Item> {
         let keeps_type = (operator as u8) < Binary::And as u8;
         let left = self.expand(left, hint.filter(|_| keeps_type))?;
         let decides = match operator {
-            Binary::And | Binary::Or if left.ty() == Type::BOOL => left.known().map(|holds| holds == (operator == Binary::Or)),
+            Binary::And | Binary::Or if left.ty() == Type::BOOL => {
+                left.known().map(|holds| holds == (operator == Binary::Or))
+            }
             _ => None,
         };
         match decides {
@@ -110,36 +126,47 @@ impl<S: Sink> Machine<'_, S> {
     fn binary(&mut self, operator: Binary, left: Item, right: Item) -> Result<Item> {
         let is_static = |item| matches!(item, Item::Type(_) | Item::Text(_) | Item::Absent);
         let result = match (left, right) {
-            (Item::Int(a), Item::Int(b)) => on_integers(operator, a, b),
+            (Item::Int(a), Item::Int(b)) => on_integers(operator, a.get(), b.get()),
             (Item::Float(a), Item::Float(b)) => on_floats(operator, a, b),
-            (Item::Int(a), Item::Float(b)) => on_floats(operator, a as f64, b),
-            (Item::Float(a), Item::Int(b)) => on_floats(operator, a, b as f64),
+            (Item::Int(a), Item::Float(b)) => on_floats(operator, a.get() as f64, b),
+            (Item::Float(a), Item::Int(b)) => on_floats(operator, a, b.get() as f64),
             _ if is_static(left) || is_static(right) => {
                 let is_text = |item| matches!(item, Item::Text(_));
-                let equal = if is_text(left) || is_text(right) { self.spell(left) == self.spell(right) } else { left == right };
-                matches!(operator, Binary::Eq | Binary::Ne).then(|| Item::bool(equal == (operator == Binary::Eq)))
+                let equal = if is_text(left) || is_text(right) {
+                    self.spell(left) == self.spell(right)
+                } else {
+                    left == right
+                };
+                matches!(operator, Binary::Eq | Binary::Ne)
+                    .then(|| Item::bool(equal == (operator == Binary::Eq)))
             }
-            _ => match left.typed().or(right.typed()).and_then(|ty| Some((ty, self.operator(operator as usize, ty)?))) {
+            _ => match left
+                .typed()
+                .or(right.typed())
+                .and_then(|ty| Some((ty, self.operator(operator as usize, ty)?)))
+            {
                 Some((ty, op)) => {
-                    // A shift's two operands may differ in type, so its signature cannot type a number.
                     let ty = ty.with_lanes(left.ty().lanes().max(right.ty().lanes()));
-                    let mut operands = [left, right];
-                    for operand in &mut operands {
-                        *operand = self.coerce(*operand, operand.typed().map_or(ty, |own| own.with_lanes(ty.lanes())))?;
-                    }
-                    return self.apply_checked(op, &mut operands, None, None);
+                    let operands = &[self.coerce(left, ty)?, self.coerce(right, ty)?];
+                    let compares = operator as u8 >= Binary::Eq as u8;
+                    let ty = if compares { Type::BOOL.with_lanes(ty.lanes()) } else { ty };
+                    return self.apply(Call { op, ty, operands });
                 }
                 None => None,
             },
         };
         result.ok_or_else(|| {
-            self.fault(format!("the operator {operator:?} cannot take {} and {}", self.describe(left), self.describe(right)))
+            self.fault(format!(
+                "the operator {operator:?} cannot take {} and {}",
+                self.describe(left),
+                self.describe(right)
+            ))
         })
     }
 
     pub(super) fn negate(&mut self, item: Item) -> Result<Item> {
         match item {
-            Item::Int(number) => Ok(Item::Int(number.wrapping_neg())),
+            Item::Int(number) => Ok(Item::Int((-number.get()).into())),
             Item::Float(number) => Ok(Item::Float(-number)),
             _ => self.prefix(NEGATE, item),
         }
@@ -147,7 +174,7 @@ impl<S: Sink> Machine<'_, S> {
 
     pub fn not(&mut self, item: Item) -> Result<Item> {
         match item {
-            Item::Int(number) => Ok(Item::Int(!number)),
+            Item::Int(number) => Ok(Item::Int((!number.get()).into())),
             Item::Const(Type::BOOL, bits) => Ok(Item::bool(bits == 0)),
             _ => self.prefix(NOT, item),
         }
@@ -155,7 +182,7 @@ impl<S: Sink> Machine<'_, S> {
 
     fn prefix(&mut self, row: usize, item: Item) -> Result<Item> {
         match self.operator(row, item.ty()) {
-            Some(op) => self.apply_checked(op, &mut [item], None, None),
+            Some(op) => self.apply(Call { op, ty: item.ty(), operands: &[item] }),
             None => Err(self.fault(format!("cannot negate {}", self.describe(item)))),
         }
     }

@@ -13,6 +13,7 @@ mod simplify;
 mod term;
 
 use egg::{EGraph, Id};
+use rustc_hash::FxHashMap;
 
 use self::term::Term;
 use super::expand::{Call, Item, Items, Machine, Sink};
@@ -42,6 +43,8 @@ pub(super) struct Graph<'a> {
     rules: &'a Program,
     types: &'a mut Types,
     terms: EGraph<Term, ()>,
+    /// Finds a constant quicker than the graph does.
+    constants: FxHashMap<(Type, u64), Id>,
     /// By term.
     info: Vec<Info>,
     /// By term, when tracing: the rules that led to it.
@@ -66,6 +69,7 @@ impl<'a> Graph<'a> {
             rules,
             types,
             terms: EGraph::new(()),
+            constants: FxHashMap::default(),
             info: Vec::new(),
             paths: Vec::new(),
             sources: Vec::new(),
@@ -79,30 +83,37 @@ impl<'a> Graph<'a> {
         }
     }
 
+    #[inline]
     fn term(&self, id: Id) -> &Term {
         self.terms.id_to_node(id)
     }
 
+    #[inline]
     fn info(&self, id: Id) -> &Info {
         &self.info[usize::from(id)]
     }
 
+    #[inline]
     fn info_mut(&mut self, id: Id) -> &mut Info {
         &mut self.info[usize::from(id)]
     }
 
+    #[inline]
     fn region(&self) -> RegionId {
         self.open.last().copied().unwrap_or(Structured::ROOT)
     }
 
+    #[inline]
     fn is_open(&self, region: RegionId) -> bool {
         self.depth[region.0 as usize].is_some()
     }
 
+    #[inline]
     fn is_available(&self, id: Id) -> bool {
         self.is_open(self.info(id).home)
     }
 
+    #[inline]
     fn item(&self, id: Id) -> Item {
         match self.term(id) {
             term if term.op == Op::CONST => Item::constant(term.ty, term.imm),
@@ -112,11 +123,16 @@ impl<'a> Graph<'a> {
 
     /// The term of an item whose type is native.
     fn id(&mut self, item: Item) -> Id {
-        match item {
-            Item::Value(_, value) => id(value),
-            Item::Const(ty, bits) => self.leaf(Op::CONST, ty, bits, Structured::ROOT),
-            _ => self.leaf(Op::CONST, Type::VOID, 0, Structured::ROOT),
-        }
+        let (ty, bits) = match item {
+            Item::Value(_, value) => return id(value),
+            Item::Const(ty, bits) => (ty, bits),
+            _ => (Type::VOID, 0),
+        };
+        self.constants.get(&(ty, bits)).copied().unwrap_or_else(|| {
+            let id = self.leaf(Op::CONST, ty, bits, Structured::ROOT);
+            self.constants.insert((ty, bits), id);
+            id
+        })
     }
 
     /// Adds a term unless an equal one is there. Says whether it is new.

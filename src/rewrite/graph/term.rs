@@ -1,12 +1,14 @@
 //! The language of the e-graph.
 
+use std::hash::{Hash, Hasher};
+
 use egg::{Id, Language};
 use smallvec::SmallVec;
 
 use crate::ir::{Flags, Op, Type};
 
 /// An op on classes. Its type and its fast-math flags are part of its identity.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Term {
     pub op: Op,
     pub flags: Flags,
@@ -17,6 +19,28 @@ pub(super) struct Term {
     pub args: SmallVec<[Id; 4]>,
 }
 
+/// egg clones and hashes each new term several times, and the derived forms go field by field.
+impl Clone for Term {
+    #[inline]
+    fn clone(&self) -> Term {
+        Term { args: SmallVec::from_slice(&self.args), ..*self }
+    }
+}
+
+impl Hash for Term {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(
+            u64::from(self.op.0) << 48
+                ^ self.ty.to_raw() << 24
+                ^ u64::from(self.salt)
+                ^ u64::from(self.flags.0) << 56,
+        );
+        state.write_u64(self.imm);
+        self.args.iter().for_each(|arg| arg.hash(state));
+    }
+}
+
 impl Language for Term {
     type Discriminant = Op;
 
@@ -25,7 +49,8 @@ impl Language for Term {
     }
 
     fn matches(&self, other: &Term) -> bool {
-        let head = |term: &Term| (term.op, term.flags, term.ty, term.imm, term.salt, term.args.len());
+        let head =
+            |term: &Term| (term.op, term.flags, term.ty, term.imm, term.salt, term.args.len());
         head(self) == head(other)
     }
 
