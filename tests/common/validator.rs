@@ -8,7 +8,6 @@ use std::sync::LazyLock;
 
 use libloading::Library;
 use m2v::Target;
-use rspirv::binary::Disassemble;
 
 use super::tools::cached;
 
@@ -58,5 +57,5 @@ pub fn assert_valid(words: &[u32], target: &Target) {
 
 /// The module as text.
 pub fn disassemble(words: &[u32]) -> String {
-    rspirv::dr::load_words(words).map_or_else(|error| error.to_string(), |m| m.disassemble())
+    m2v::unstable::emit::disassemble(words).unwrap_or_else(|error| error.to_string())
 }

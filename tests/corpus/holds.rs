@@ -8,7 +8,8 @@ use std::collections::{BTreeSet, HashMap};
 use m2v::reflection::Reflection;
 use m2v::target::{SubgroupOperation, SubgroupStage};
 use m2v::{Shader, Target};
-use rspirv::dr::{Instruction, Module, Operand};
+use rspirv::binary::{Consumer, ParseAction};
+use rspirv::dr::{Instruction, ModuleHeader, Operand};
 use spirv::{Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
 /// Capabilities that every device has, or whose features depend on the instruction that uses them.
@@ -89,10 +90,11 @@ fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String>
 
 /// Checks that the target has all that the module uses, and that the reflection asks for it.
 pub fn holds(shader: &Shader, target: &Target) -> Result<(), String> {
-    let module = rspirv::dr::load_words(&shader.words).map_err(|error| error.to_string())?;
-    let results = module.all_inst_iter().filter_map(|inst| Some((inst.result_id?, inst)));
+    let mut module = Module::default();
+    rspirv::binary::parse_words(&shader.words, &mut module).map_err(|error| error.to_string())?;
+    let results = module.instructions.iter().filter_map(|inst| Some((inst.result_id?, inst)));
     let check = Check { module: &module, definitions: results.collect(), target };
-    let version = module.header.as_ref().unwrap().version();
+    let version = module.version;
     ensure(version <= target.spirv_version(), || format!("SPIR-V {version:?} is too new"))?;
 
     let requires = &shader.reflection.requires;
@@ -106,6 +108,41 @@ pub fn holds(shader: &Shader, target: &Target) -> Result<(), String> {
     }
     check.subgroups(&shader.reflection)?;
     check.limits()
+}
+
+/// A module as a flat list, since rspirv's own loader rejects `OpExecutionModeId`.
+#[derive(Default)]
+struct Module {
+    version: (u8, u8),
+    instructions: Vec<Instruction>,
+}
+
+impl Module {
+    /// The instructions before the first function that have one of these opcodes.
+    fn preamble(&self, ops: &'static [Op]) -> impl Iterator<Item = &Instruction> {
+        let preamble = self.instructions.iter().take_while(|it| it.class.opcode != Op::Function);
+        preamble.filter(|it| ops.contains(&it.class.opcode))
+    }
+}
+
+impl Consumer for Module {
+    fn initialize(&mut self) -> ParseAction {
+        ParseAction::Continue
+    }
+
+    fn finalize(&mut self) -> ParseAction {
+        ParseAction::Continue
+    }
+
+    fn consume_header(&mut self, header: ModuleHeader) -> ParseAction {
+        self.version = header.version();
+        ParseAction::Continue
+    }
+
+    fn consume_instruction(&mut self, instruction: Instruction) -> ParseAction {
+        self.instructions.push(instruction);
+        ParseAction::Continue
+    }
 }
 
 struct Check<'a> {
@@ -130,8 +167,7 @@ impl Check<'_> {
     ) -> impl Iterator<Item = &Instruction> {
         let (id, wanted) = (Operand::IdRef(of.result_id.unwrap()), Operand::Decoration(wanted));
         self.module
-            .annotations
-            .iter()
+            .preamble(&[Op::Decorate, Op::MemberDecorate])
             .filter(move |it| it.operands[0] == id && it.operands.contains(&wanted))
     }
 
@@ -140,17 +176,17 @@ impl Check<'_> {
     }
 
     fn capabilities(&self) -> impl Iterator<Item = Capability> {
-        self.module.capabilities.iter().map(|it| it.operands[0].unwrap_capability())
+        self.module.preamble(&[Op::Capability]).map(|it| it.operands[0].unwrap_capability())
     }
 
     fn model(&self) -> ExecutionModel {
-        self.module.entry_points[0].operands[0].unwrap_execution_model()
+        self.module.preamble(&[Op::EntryPoint]).next().unwrap().operands[0].unwrap_execution_model()
     }
 
     /// Each variable of a storage class, with the type that it holds.
     fn variables(&self, class: StorageClass) -> impl Iterator<Item = (&Instruction, &Instruction)> {
         let all =
-            self.module.types_global_values.iter().filter(|it| it.class.opcode == Op::Variable);
+            self.module.preamble(&[Op::Variable]);
         all.filter(move |variable| variable.operands[0].unwrap_storage_class() == class)
             .map(|variable| (variable, self.operand(self.type_of(variable), 1)))
     }
@@ -174,7 +210,7 @@ impl Check<'_> {
                 needed.insert(look_up(CAPABILITIES, &name)?.to_owned());
             }
         }
-        for extension in &self.module.extensions {
+        for extension in self.module.preamble(&[Op::Extension]) {
             let name = extension.operands[0].unwrap_literal_string();
             let allowed_by = look_up(EXTENSIONS, name)?;
             match allowed_by.parse() {
@@ -184,11 +220,11 @@ impl Check<'_> {
                 Err(_) => _ = needed.insert(allowed_by.to_owned()),
             }
         }
-        needed.extend(self.module.all_inst_iter().filter_map(|it| self.feature_of(it)));
+        needed.extend(self.module.instructions.iter().filter_map(|it| self.feature_of(it)));
         let writable = self.variables(StorageClass::StorageBuffer).any(|(variable, block)| {
             ![variable, block].iter().any(|it| self.is_decorated(it, Decoration::NonWritable))
         });
-        if writable || self.module.all_inst_iter().any(|it| it.class.opcode == Op::ImageWrite) {
+        if writable || self.module.instructions.iter().any(|it| it.class.opcode == Op::ImageWrite) {
             needed.extend(match self.model() {
                 ExecutionModel::Vertex => Some("vertexPipelineStoresAndAtomics".to_owned()),
                 ExecutionModel::Fragment => Some("fragmentStoresAndAtomics".to_owned()),
@@ -239,7 +275,7 @@ impl Check<'_> {
     /// What must be true of the device, with nothing to enable.
     fn properties(&self) -> Vec<String> {
         let float_controls = ["SignedZeroInfNanPreserve", "RoundingModeRTE", "Denorm"];
-        let modes = self.module.execution_modes.iter().filter_map(|mode| {
+        let modes = self.module.preamble(&[Op::ExecutionMode]).filter_map(|mode| {
             let name = format!("{:?}", mode.operands[1].unwrap_execution_mode());
             let is_control = float_controls.iter().any(|control| name.starts_with(control));
             is_control
@@ -328,7 +364,7 @@ impl Check<'_> {
             })
         };
         let local_size = Operand::ExecutionMode(ExecutionMode::LocalSize);
-        let size = self.module.execution_modes.iter().filter(|mode| mode.operands[1] == local_size);
+        let size = self.module.preamble(&[Op::ExecutionMode]).filter(|mode| mode.operands[1] == local_size);
         let sides = size
             .flat_map(|mode| &mode.operands[2..])
             .map(|side| u64::from(side.unwrap_literal_bit32()));

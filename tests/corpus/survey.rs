@@ -6,14 +6,17 @@ use std::time::Duration;
 
 use m2v::options::MissingConstants;
 use m2v::unstable::run::{Grid, Launch};
-use m2v::{Function, Library, Options, Shader, Stage, Target, Translator};
+use m2v::{Error, Function, Library, Options, Shader, Stage, Target, Translator};
 use rayon::prelude::*;
 
 use crate::common;
 use crate::holds::holds;
 
-/// The codes of refusals that are by design: Metal 4 tensors, and stages that m2v does not have.
-const OUT_OF_SCOPE: [&str; 2] = ["tensor", "stage"];
+/// Whether a refusal is by design: of a stage that m2v does not have, or of `rules/unsupported.m2v`.
+fn is_out_of_scope(error: &Error) -> bool {
+    let names = |part| error.message().contains(part);
+    error.code() == "stage" || ["Metal 4 tensor", "ray tracing", "ray-tracing"].into_iter().any(names)
+}
 
 /// The threadgroup with which pipelines are built, unless the kernel allows fewer threads.
 const THREADS: u32 = 256;
@@ -89,7 +92,7 @@ impl Survey {
         let outcome = |(_, function): &(_, Function<'_>)| {
             let shader = match self.translator.translate(function, &self.options) {
                 Ok(shader) => shader,
-                Err(error) if OUT_OF_SCOPE.contains(&error.code()) => return Outcome::OutOfScope,
+                Err(error) if is_out_of_scope(&error) => return Outcome::OutOfScope,
                 Err(error) => {
                     return Outcome::Refused(format!("{}: {}", error.code(), error.message()));
                 }
