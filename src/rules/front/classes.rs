@@ -26,10 +26,11 @@ const ANY_LANES: u8 = (1 << LANE_COUNTS) - 1;
 pub const ANY: TypeSet = TypeSet { elements: NUMERIC | POINTER | AGGREGATE, lanes: ANY_LANES };
 
 /// The classes that have a name. Alone after a `:`, `bool` is the scalar type.
-pub const CLASSES: [(&str, TypeSet); 8] = [
+pub const CLASSES: [(&str, TypeSet); 9] = [
     ("any", ANY),
     ("bool", TypeSet { elements: bit(Type::BOOL), lanes: ANY_LANES }),
     ("int", TypeSet { elements: INT, lanes: ANY_LANES }),
+    ("narrow", TypeSet { elements: bit(Type::I8) | bit(Type::I16) | ODD, lanes: ANY_LANES }),
     ("float", TypeSet { elements: FLOAT, lanes: ANY_LANES }),
     ("scalar", TypeSet { elements: NUMERIC, lanes: 1 }),
     ("vector", TypeSet { elements: NUMERIC, lanes: ANY_LANES - 1 }),
