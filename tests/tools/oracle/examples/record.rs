@@ -40,7 +40,9 @@ const PROGRAMS: u64 = 10_000;
 
 fn sources(kind: Kind) -> Vec<(String, Source)> {
     match kind {
-        Kind::Programs => (0..PROGRAMS).map(|seed| (format!("program-{seed}"), Source::Program(seed))).collect(),
+        Kind::Programs => {
+            (0..PROGRAMS).map(|seed| (format!("program-{seed}"), Source::Program(seed))).collect()
+        }
         Kind::Sample => m2v_oracle::record::extract(&common::sample(), common::library),
     }
 }
@@ -48,7 +50,11 @@ fn sources(kind: Kind) -> Vec<(String, Source)> {
 fn main() -> io::Result<()> {
     let arguments = Arguments::parse();
     fs::create_dir_all(&arguments.folder)?;
-    let chosen: Vec<_> = sources(arguments.kind).into_iter().skip(arguments.start).step_by(arguments.every).collect();
+    let chosen: Vec<_> = sources(arguments.kind)
+        .into_iter()
+        .skip(arguments.start)
+        .step_by(arguments.every)
+        .collect();
     let record = |(name, source): (String, Source)| {
         let path = arguments.folder.join(&name);
         if path.exists() {
@@ -57,7 +63,11 @@ fn main() -> io::Result<()> {
         match Record::new(source, arguments.seed) {
             Ok(record) => {
                 let case = &record.case;
-                println!("{name}: {} numbers checked, {:.0}% of blocks", case.checked(), 100.0 * case.coverage);
+                println!(
+                    "{name}: {} numbers checked, {:.0}% of blocks",
+                    case.checked(),
+                    100.0 * case.coverage
+                );
                 fs::write(path, postcard::to_allocvec(&record).map_err(io::Error::other)?)?;
                 Ok("kept".to_owned())
             }

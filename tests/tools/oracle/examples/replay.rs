@@ -44,8 +44,13 @@ struct Arguments {
 fn export(folder: &Path, record: &Record) -> Fallible<()> {
     let launch = &record.case.launch;
     let list = |sides: [u32; 3]| sides.map(|side| side.to_string()).join(",");
-    let grid = if launch.has_edge_groups() { format!("threads {}", list(launch.threads)) } else { format!("threadgroups {}", list(launch.groups())) };
-    let mut command = format!("m2v run kernel.air --{grid} --threadgroup-size {}", list(launch.group));
+    let grid = if launch.has_edge_groups() {
+        format!("threads {}", list(launch.threads))
+    } else {
+        format!("threadgroups {}", list(launch.groups()))
+    };
+    let mut command =
+        format!("m2v run kernel.air --{grid} --threadgroup-size {}", list(launch.group));
     fs::create_dir_all(folder)?;
     fs::write(folder.join("kernel.air"), record.source.air())?;
     fs::write(folder.join("case.txt"), format!("{:#?}", record.case))?;
@@ -55,7 +60,11 @@ fn export(folder: &Path, record: &Record) -> Fallible<()> {
     }
     for (index, data) in &launch.constants {
         let scalar = data.fields[0].scalar;
-        let lanes: Vec<_> = data.bytes().chunks(scalar.bytes()).map(|lane| scalar.decode(scalar.read(lane)).to_string()).collect();
+        let lanes: Vec<_> = data
+            .bytes()
+            .chunks(scalar.bytes())
+            .map(|lane| scalar.decode(scalar.read(lane)).to_string())
+            .collect();
         command += &format!(" --constant {index}={}", lanes.join(","));
     }
     for (index, bytes) in &launch.threadgroup_memory {
@@ -67,16 +76,21 @@ fn export(folder: &Path, record: &Record) -> Fallible<()> {
 
 /// Each way to translate, with its name.
 fn variants(arguments: &Arguments) -> Fallible<Vec<(String, Translator, Options)>> {
-    let rules = |path: &PathBuf| Ok(RuleSet::new("rules").with_file(path.display().to_string(), fs::read_to_string(path)?));
+    let rules = |path: &PathBuf| {
+        Ok(RuleSet::new("rules").with_file(path.display().to_string(), fs::read_to_string(path)?))
+    };
     let rules = arguments.rules.iter().map(rules).collect::<Fallible<Vec<_>>>()?;
     let own = common::device().target();
     let mut variants = Vec::new();
     for name in &arguments.target {
         let target = if name == "device" { own.clone() } else { Target::named(name)?.on(own) };
-        for simplify in [true, false].into_iter().filter(|&simplify| simplify || arguments.also_unsimplified) {
+        for simplify in
+            [true, false].into_iter().filter(|&simplify| simplify || arguments.also_unsimplified)
+        {
             let mut options = Options::default();
             options.simplify = simplify;
-            options.buffers = if arguments.addresses { Buffers::Address } else { Buffers::Descriptor };
+            options.buffers =
+                if arguments.addresses { Buffers::Address } else { Buffers::Descriptor };
             let name = if simplify { name.clone() } else { format!("{name} --no-simplify") };
             variants.push((name, Translator::new(&rules, target.clone())?, options));
         }
@@ -85,7 +99,8 @@ fn variants(arguments: &Arguments) -> Fallible<Vec<(String, Translator, Options)
 }
 
 fn records(paths: &[PathBuf]) -> Fallible<Vec<PathBuf>> {
-    let (folders, mut files): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(|path| path.is_dir());
+    let (folders, mut files): (Vec<_>, Vec<_>) =
+        paths.iter().cloned().partition(|path| path.is_dir());
     for folder in folders {
         for entry in fs::read_dir(folder)? {
             files.push(entry?.path());
@@ -99,28 +114,48 @@ fn main() -> Fallible<ExitCode> {
     let arguments = Arguments::parse();
     let variants = variants(&arguments)?;
     let replay = |path: PathBuf| -> Fallible<Vec<(&str, &str)>> {
-        let record: Record = postcard::from_bytes(&fs::read(&path)?).map_err(|error| format!("{}: {error}", path.display()))?;
+        let record: Record = postcard::from_bytes(&fs::read(&path)?)
+            .map_err(|error| format!("{}: {error}", path.display()))?;
         if let Some(folder) = &arguments.export {
             export(folder, &record)?;
         }
         let outcomes = variants.iter().map(|(name, translator, options)| {
             let shader = device::translate(translator, options, &record).map_err(Failure::Refused);
-            let result = shader.and_then(|shader| device::check(common::device(), &shader, &record.case));
-            println!("{} ({name}): {}", path.display(), result.as_ref().map_or_else(Failure::to_string, |()| "agrees".into()));
-            (name.as_str(), match result {
-                Ok(()) => "agree",
-                Err(Failure::Refused(_)) => "are refused",
-                Err(Failure::Differs(_)) => "differ",
-                Err(Failure::Extent { .. }) => "pass an extent",
-            })
+            let result =
+                shader.and_then(|shader| device::check(common::device(), &shader, &record.case));
+            println!(
+                "{} ({name}): {}",
+                path.display(),
+                result.as_ref().map_or_else(Failure::to_string, |()| "agrees".into())
+            );
+            (
+                name.as_str(),
+                match result {
+                    Ok(()) => "agree",
+                    Err(Failure::Refused(_)) => "are refused",
+                    Err(Failure::Differs(_)) => "differ",
+                    Err(Failure::Extent { .. }) => "pass an extent",
+                },
+            )
         });
         Ok(outcomes.collect())
     };
     let mut counts = BTreeMap::new();
-    for outcome in records(&arguments.paths)?.into_par_iter().map(replay).collect::<Fallible<Vec<_>>>()?.concat() {
+    for outcome in records(&arguments.paths)?
+        .into_par_iter()
+        .map(replay)
+        .collect::<Fallible<Vec<_>>>()?
+        .concat()
+    {
         *counts.entry(outcome).or_insert(0) += 1;
     }
     println!("On {}:", common::device().target().name);
-    counts.iter().for_each(|((variant, outcome), count)| println!("{count:6} {outcome} ({variant})"));
-    Ok(if counts.keys().all(|&(_, outcome)| outcome == "agree") { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    counts
+        .iter()
+        .for_each(|((variant, outcome), count)| println!("{count:6} {outcome} ({variant})"));
+    Ok(if counts.keys().all(|&(_, outcome)| outcome == "agree") {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

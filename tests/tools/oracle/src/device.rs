@@ -18,7 +18,11 @@ pub enum Failure {
     Refused(m2v::Error),
     Differs(Difference),
     /// The reflection leaves out a buffer that the kernel touches, or bounds it too tightly.
-    Extent { slot: u32, touched: u64, promised: u64 },
+    Extent {
+        slot: u32,
+        touched: u64,
+        promised: u64,
+    },
 }
 
 impl fmt::Display for Failure {
@@ -27,14 +31,21 @@ impl fmt::Display for Failure {
             Failure::Refused(error) => write!(out, "refused: {error}"),
             Failure::Differs(difference) => write!(out, "differs: {difference}"),
             Failure::Extent { slot, touched, promised } => {
-                write!(out, "extent: buffer {slot} is touched up to byte {touched}, past {promised}")
+                write!(
+                    out,
+                    "extent: buffer {slot} is touched up to byte {touched}, past {promised}"
+                )
             }
         }
     }
 }
 
 /// The translation that a record's launch needs.
-pub fn translate(translator: &Translator, options: &Options, record: &Record) -> m2v::Result<Shader> {
+pub fn translate(
+    translator: &Translator,
+    options: &Options,
+    record: &Record,
+) -> m2v::Result<Shader> {
     let launch = &record.case.launch;
     let mut options = options.clone();
     run::Launch::new(grid(launch), launch.group).configure(&mut options);
@@ -52,21 +63,31 @@ pub fn check(device: &Device, shader: &Shader, case: &Case) -> Result<(), Failur
     let mut job = run::Launch::new(grid(launch), launch.group);
     job.buffers = launch.contents().into_iter().map(|(slot, bytes)| (slot.into(), bytes)).collect();
     job.threadgroup_memory = launch.threadgroup_memory.clone();
-    let mut outputs = device.launch(&shader.words, &shader.reflection, job).map_err(Failure::Refused)?;
-    let after = launch.buffers.keys().filter_map(|&slot| Some((slot, outputs.buffers.remove(&slot.into())?)));
+    let mut outputs =
+        device.launch(&shader.words, &shader.reflection, job).map_err(Failure::Refused)?;
+    let after = launch
+        .buffers
+        .keys()
+        .filter_map(|&slot| Some((slot, outputs.buffers.remove(&slot.into())?)));
     case.compare(&after.collect()).map_err(Failure::Differs)?;
     check_extents(&shader.reflection, case)
 }
 
 fn grid(launch: &Launch) -> Grid {
-    if launch.has_edge_groups() { Grid::Threads(launch.threads) } else { Grid::Threadgroups(launch.groups()) }
+    if launch.has_edge_groups() {
+        Grid::Threads(launch.threads)
+    } else {
+        Grid::Threadgroups(launch.groups())
+    }
 }
 
 /// The oracle also makes loads whose results nothing uses, which a translation may drop. So a buffer
 /// with no binding passes here, and is held to account only by the results.
 fn check_extents(reflection: &Reflection, case: &Case) -> Result<(), Failure> {
     for binding in &reflection.bindings {
-        let (Source::Buffer(slot), Some(buffer)) = (&binding.source, &binding.buffer) else { continue };
+        let (Source::Buffer(slot), Some(buffer)) = (&binding.source, &binding.buffer) else {
+            continue;
+        };
         let promised = match buffer.extent {
             Extent::Bytes(bytes) => bytes,
             Extent::Strided { per: Indexer::Thread, stride, bytes } => {

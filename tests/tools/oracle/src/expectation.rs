@@ -92,7 +92,9 @@ impl Case {
             }
             if expected != found {
                 let strays = (0..expected.len()).filter(|&at| expected[at] != found[at]);
-                wrong.extend(strays.map(|at| format!("in buffer {slot} at byte {at}: a stray write")));
+                wrong.extend(
+                    strays.map(|at| format!("in buffer {slot} at byte {at}: a stray write")),
+                );
             }
         }
         let count = wrong.len();

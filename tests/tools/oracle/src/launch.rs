@@ -71,7 +71,11 @@ pub enum Fill {
     /// 0, then one step more each time: offsets, and indices that never repeat.
     Ramp(i64),
     /// Four strides of a dense array, from the first and growing by the ratio, or in reverse.
-    Strides { first: i64, ratio: i64, reversed: bool },
+    Strides {
+        first: i64,
+        ratio: i64,
+        reversed: bool,
+    },
     /// Any pattern.
     Bits,
     /// Fractions from the first to the second.

@@ -45,7 +45,8 @@ impl Record {
                 let launch = program::launch(seed);
                 let contents = launch.contents();
                 let run = kernel.run(&launch, &contents, Conditions::default());
-                judge(&kernel, &launch, &contents, &run).map_err(|discard| format!("{discard:?}"))?
+                judge(&kernel, &launch, &contents, &run)
+                    .map_err(|discard| format!("{discard:?}"))?
             }
         };
         Ok(Record { source, case })
@@ -53,7 +54,10 @@ impl Record {
 }
 
 /// The bitcode of functions given as library and name, each under `library-name`.
-pub fn extract(functions: &[(&str, &str)], bytes_of: fn(&str) -> &'static [u8]) -> Vec<(String, Source)> {
+pub fn extract(
+    functions: &[(&str, &str)],
+    bytes_of: fn(&str) -> &'static [u8],
+) -> Vec<(String, Source)> {
     let mut sources = Vec::new();
     for run in functions.chunk_by(|a, b| a.0 == b.0) {
         let library = Library::parse(bytes_of(run[0].0)).expect("the corpus can be read");

@@ -48,7 +48,11 @@ fn construct(rng: &mut Rng, graph: &mut Graph, depth: usize, loops: &mut Vec<Loo
     if depth == 0 {
         if !loops.is_empty() {
             let level = rng.usize(..loops.len());
-            if rng.bool() { loops[level].breaks.push(head) } else { graph[head].push(loops[level].header) }
+            if rng.bool() {
+                loops[level].breaks.push(head)
+            } else {
+                graph[head].push(loops[level].header)
+            }
         }
         return;
     }

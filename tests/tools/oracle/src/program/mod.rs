@@ -23,7 +23,17 @@ const FUEL: usize = 120;
 
 /// The launch that every program takes.
 pub fn launch(seed: u64) -> Launch {
-    let slices = |slot: u32, count| (slot, Data::array(Scalar::Int(64), count * THREADS * SLICE / 8, Fill::Bits, seed * 4 + u64::from(slot)));
+    let slices = |slot: u32, count| {
+        (
+            slot,
+            Data::array(
+                Scalar::Int(64),
+                count * THREADS * SLICE / 8,
+                Fill::Bits,
+                seed * 4 + u64::from(slot),
+            ),
+        )
+    };
     Launch {
         threads: [THREADS as u32, 1, 1],
         group: [THREADS as u32 / 2, 1, 1],
@@ -44,21 +54,36 @@ pub fn text(seed: u64) -> String {
         for _ in 0..writer.rng.usize(..=60 / successors.len() + 1) {
             writer.statement();
         }
-        if targets.is_empty() { writer.finish() } else { writer.branch(block, targets) }
+        if targets.is_empty() {
+            writer.finish()
+        } else {
+            writer.branch(block, targets)
+        }
         bodies.push((std::mem::take(&mut writer.lines), writer.values()));
     }
     let mut lines = Vec::new();
     for (block, (body, _)) in bodies.iter().enumerate() {
         lines.extend((block > 0).then(|| format!("b{block}:")));
-        let sources = || successors.iter().enumerate().flat_map(|(from, targets)| targets.iter().filter(|&&to| to == block).map(move |_| from));
+        let sources = || {
+            successors.iter().enumerate().flat_map(|(from, targets)| {
+                targets.iter().filter(|&&to| to == block).map(move |_| from)
+            })
+        };
         for (index, register) in writer.registers.iter().enumerate().filter(|_| block > 0) {
-            let incoming: Vec<_> = sources().map(|from| format!("[{}, %b{from}]", bodies[from].1[index])).collect();
-            lines.push(format!("  %r{index}.{block} = phi {} {}", register.ty, incoming.join(", ")));
+            let incoming: Vec<_> =
+                sources().map(|from| format!("[{}, %b{from}]", bodies[from].1[index])).collect();
+            lines.push(format!(
+                "  %r{index}.{block} = phi {} {}",
+                register.ty,
+                incoming.join(", ")
+            ));
         }
         lines.extend(body.iter().map(|line| format!("  {line}")));
     }
     let declarations = Vec::from_iter(writer.declarations).join("\n");
-    include_str!("frame.ll").replace("; BODY", &lines.join("\n")).replace("; DECLARATIONS", &declarations)
+    include_str!("frame.ll")
+        .replace("; BODY", &lines.join("\n"))
+        .replace("; DECLARATIONS", &declarations)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +109,8 @@ impl std::fmt::Display for Type {
 const BOOL: Type = Type::Int(1, 1);
 const WORD: Type = Type::Int(1, 32);
 const LONG: Type = Type::Int(1, 64);
-const FLOATS: [Type; 3] = [Type::Float("float", "f32"), Type::Float("half", "f16"), Type::Float("bfloat", "bf16")];
+const FLOATS: [Type; 3] =
+    [Type::Float("float", "f32"), Type::Float("half", "f16"), Type::Float("bfloat", "bf16")];
 const SPACES: [usize; 3] = [0, 1, 3];
 
 #[derive(Clone, Debug)]
@@ -112,7 +138,13 @@ struct Writer {
 
 impl Writer {
     fn new(rng: Rng) -> Writer {
-        Writer { rng, registers: Vec::new(), lines: Vec::new(), declarations: BTreeSet::new(), temporaries: 0 }
+        Writer {
+            rng,
+            registers: Vec::new(),
+            lines: Vec::new(),
+            declarations: BTreeSet::new(),
+            temporaries: 0,
+        }
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -133,8 +165,17 @@ impl Writer {
     fn start(&mut self) {
         let vector = [(2, 16), (4, 8), (3, 32), (2, 64), (4, 1), (8, 16), (2, 24)];
         let (lanes, bits) = self.pick(&vector);
-        let widths = [32, self.pick(&[8, 16]), 64, self.pick(&[2, 3, 7, 12, 24, 31]), self.pick(&[1, 5, 33, 40, 48, 63])];
-        let numbers = widths.map(|bits| Type::Int(1, bits)).into_iter().chain([Type::Int(lanes, bits), self.pick(&FLOATS)]);
+        let widths = [
+            32,
+            self.pick(&[8, 16]),
+            64,
+            self.pick(&[2, 3, 7, 12, 24, 31]),
+            self.pick(&[1, 5, 33, 40, 48, 63]),
+        ];
+        let numbers = widths
+            .map(|bits| Type::Int(1, bits))
+            .into_iter()
+            .chain([Type::Int(lanes, bits), self.pick(&FLOATS)]);
         self.registers = [FUEL, 0].map(|start| Value { ty: WORD, name: start.to_string() }).into();
         for (index, ty) in numbers.enumerate() {
             let word = self.word_of("%input", 1, index);
@@ -150,7 +191,10 @@ impl Writer {
 
     /// Loads one of the 64-bit words of a slice.
     fn word_of(&mut self, slice: &str, space: usize, index: usize) -> Value {
-        let at = self.emit(Type::Pointer(space), format!("getelementptr i64, {} {slice}, i64 {index}", Type::Pointer(space)));
+        let at = self.emit(
+            Type::Pointer(space),
+            format!("getelementptr i64, {} {slice}, i64 {index}", Type::Pointer(space)),
+        );
         self.emit(LONG, format!("load i64, {at}, align 8"))
     }
 
@@ -179,9 +223,17 @@ impl Writer {
             choice = self.emit(WORD, format!("select {fuelled}, {choice}, i32 0"));
         }
         let line = if let [ahead, other] = targets {
-            format!("br {}, label %b{ahead}, label %b{other}", self.emit(BOOL, format!("icmp eq {choice}, 0")))
+            format!(
+                "br {}, label %b{ahead}, label %b{other}",
+                self.emit(BOOL, format!("icmp eq {choice}, 0"))
+            )
         } else {
-            let cases: Vec<_> = targets.iter().enumerate().skip(1).map(|(case, to)| format!("i32 {case}, label %b{to}")).collect();
+            let cases: Vec<_> = targets
+                .iter()
+                .enumerate()
+                .skip(1)
+                .map(|(case, to)| format!("i32 {case}, label %b{to}"))
+                .collect();
             format!("switch {choice}, label %b{} [{}]", targets[0], cases.join(" "))
         };
         self.lines.push(line);
@@ -200,13 +252,19 @@ impl Writer {
         for (slice, space) in [("%first", 0), ("%second", 0), ("%shared", 3)] {
             let mut digest = self.word_of(slice, space, 0);
             for index in 1..SLICE / 8 {
-                let (word, scaled) = (self.word_of(slice, space, index), self.emit(LONG, format!("mul {digest}, 1000003")));
+                let (word, scaled) = (
+                    self.word_of(slice, space, index),
+                    self.emit(LONG, format!("mul {digest}, 1000003")),
+                );
                 digest = self.emit(LONG, format!("add {scaled}, {}", word.name));
             }
             results.push(digest);
         }
         for (index, result) in results.iter().enumerate() {
-            let at = self.emit(Type::Pointer(1), format!("getelementptr i64, ptr addrspace(1) %output, i64 {index}"));
+            let at = self.emit(
+                Type::Pointer(1),
+                format!("getelementptr i64, ptr addrspace(1) %output, i64 {index}"),
+            );
             self.lines.push(format!("store {result}, {at}, align 8"));
         }
         self.lines.push("ret void".into());

@@ -3,13 +3,28 @@
 
 use super::{BOOKKEEPING, BOOL, FLOATS, LONG, SPACES, Type, Value, WORD, Writer};
 
-const INTEGER_PREDICATES: [&str; 10] = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
-const FLOAT_PREDICATES: [&str; 10] = ["oeq", "one", "olt", "ole", "ogt", "une", "ult", "uge", "ord", "uno"];
+const INTEGER_PREDICATES: [&str; 10] =
+    ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
+const FLOAT_PREDICATES: [&str; 10] =
+    ["oeq", "one", "olt", "ole", "ogt", "une", "ult", "uge", "ord", "uno"];
 
 /// Intrinsics of any integer type, with their count of operands. 0 stands for one and a `false`.
 const LLVM_INTRINSICS: [(&str, usize); 15] = [
-    ("smin", 2), ("smax", 2), ("umin", 2), ("umax", 2), ("sadd.sat", 2), ("uadd.sat", 2), ("ssub.sat", 2),
-    ("usub.sat", 2), ("fshl", 3), ("fshr", 3), ("ctpop", 1), ("bitreverse", 1), ("abs", 0), ("ctlz", 0), ("cttz", 0),
+    ("smin", 2),
+    ("smax", 2),
+    ("umin", 2),
+    ("umax", 2),
+    ("sadd.sat", 2),
+    ("uadd.sat", 2),
+    ("ssub.sat", 2),
+    ("usub.sat", 2),
+    ("fshl", 3),
+    ("fshr", 3),
+    ("ctpop", 1),
+    ("bitreverse", 1),
+    ("abs", 0),
+    ("ctlz", 0),
+    ("cttz", 0),
 ];
 const AIR_INTRINSICS: [(&str, usize); 6] =
     [("mul_hi", 2), ("hadd", 2), ("rhadd", 2), ("abs_diff", 2), ("mad_sat", 3), ("clamp", 3)];
@@ -28,7 +43,10 @@ impl Type {
     fn constant(self, number: i64) -> Value {
         let name = match self {
             Type::Int(1, bits) => (number << (64 - bits) >> (64 - bits)).to_string(),
-            Type::Int(lanes, bits) => format!("<{}>", vec![Type::Int(1, bits).constant(number).to_string(); lanes].join(", ")),
+            Type::Int(lanes, bits) => format!(
+                "<{}>",
+                vec![Type::Int(1, bits).constant(number).to_string(); lanes].join(", ")
+            ),
             _ => unreachable!("only integers have constants"),
         };
         Value { ty: self, name }
@@ -41,9 +59,13 @@ impl Writer {
     }
 
     fn call(&mut self, result: Option<Type>, name: &str, operands: &[Value]) -> Value {
-        let list = |show: fn(&Value) -> String| operands.iter().map(show).collect::<Vec<_>>().join(", ");
+        let list =
+            |show: fn(&Value) -> String| operands.iter().map(show).collect::<Vec<_>>().join(", ");
         let returned = result.map_or("void".into(), |ty| ty.to_string());
-        self.declarations.insert(format!("declare {returned} @{name}({})", list(|operand| operand.ty.to_string())));
+        self.declarations.insert(format!(
+            "declare {returned} @{name}({})",
+            list(|operand| operand.ty.to_string())
+        ));
         let call = format!("call {returned} @{name}({})", list(Value::to_string));
         match result {
             Some(ty) => self.emit(ty, call),
@@ -60,14 +82,22 @@ impl Writer {
         match (value.ty, to) {
             (from, to) if from == to => value.clone(),
             (Type::Int(1, from), Type::Int(1, bits)) => {
-                let operation = if bits < from { "trunc" } else if sign == "s" { "sext" } else { "zext" };
+                let operation = if bits < from {
+                    "trunc"
+                } else if sign == "s" {
+                    "sext"
+                } else {
+                    "zext"
+                };
                 self.emit(to, format!("{operation} {value} to {to}"))
             }
             (Type::Int(lanes @ 2.., bits), _) => {
                 let mut digest = LONG.constant(1);
                 for lane in 0..lanes {
-                    let part = self.emit(Type::Int(1, bits), format!("extractelement {value}, i32 {lane}"));
-                    let (part, scaled) = (self.cast(&part, LONG), self.binary("mul", &digest, &LONG.constant(8191)));
+                    let part = self
+                        .emit(Type::Int(1, bits), format!("extractelement {value}, i32 {lane}"));
+                    let (part, scaled) =
+                        (self.cast(&part, LONG), self.binary("mul", &digest, &LONG.constant(8191)));
                     digest = self.binary("add", &scaled, &part);
                 }
                 self.cast(&digest, to)
@@ -80,9 +110,11 @@ impl Writer {
                     self.emit(to, format!("insertelement {vector}, {part}, i32 {lane}"))
                 })
             }
-            (Type::Float(_, from), Type::Float(_, suffix)) => {
-                self.call(Some(to), &format!("air.convert.f.{suffix}.f.{from}"), std::slice::from_ref(value))
-            }
+            (Type::Float(_, from), Type::Float(_, suffix)) => self.call(
+                Some(to),
+                &format!("air.convert.f.{suffix}.f.{from}"),
+                std::slice::from_ref(value),
+            ),
             (Type::Float(_, from), _) => {
                 let whole = Type::Int(1, self.pick(&[8, 16, 32, 64]));
                 let name = format!("air.convert.{sign}.{}.f.{from}", whole.suffix());
@@ -92,7 +124,11 @@ impl Writer {
             _ => {
                 let whole = Type::Int(1, self.pick(&[8, 8, 16, 32, 64]));
                 let operand = self.cast(value, whole);
-                self.call(Some(to), &format!("air.convert.f.{}.{sign}.{}", to.suffix(), whole.suffix()), &[operand])
+                self.call(
+                    Some(to),
+                    &format!("air.convert.f.{}.{sign}.{}", to.suffix(), whole.suffix()),
+                    &[operand],
+                )
             }
         }
     }
@@ -117,10 +153,18 @@ impl Writer {
         let register = self.registers[index].clone();
         let (operation, a, b) = match register.ty {
             Type::Pointer(space) => ("icmp eq".into(), register, self.fresh_pointer(space)),
-            Type::Float(..) => (format!("fcmp {}", self.pick(&FLOAT_PREDICATES)), self.operand(register.ty), register),
+            Type::Float(..) => (
+                format!("fcmp {}", self.pick(&FLOAT_PREDICATES)),
+                self.operand(register.ty),
+                register,
+            ),
             Type::Int(_, bits) => {
                 let ty = Type::Int(1, bits);
-                (format!("icmp {}", self.pick(&INTEGER_PREDICATES)), self.cast(&register, ty), self.operand(ty))
+                (
+                    format!("icmp {}", self.pick(&INTEGER_PREDICATES)),
+                    self.cast(&register, ty),
+                    self.operand(ty),
+                )
             }
         };
         self.emit(BOOL, format!("{operation} {a}, {}", b.name))
@@ -154,10 +198,27 @@ impl Writer {
 
     /// An address for a value of some size, that value's type, and the alignment.
     fn place(&mut self) -> (Value, Type, usize) {
-        let (lanes, bits) = self.pick(&[(1, 8), (1, 16), (1, 32), (1, 64), (2, 8), (4, 8), (2, 16), (3, 16), (3, 32), (4, 32), (1, 24), (1, 48)]);
+        let (lanes, bits) = self.pick(&[
+            (1, 8),
+            (1, 16),
+            (1, 32),
+            (1, 64),
+            (2, 8),
+            (4, 8),
+            (2, 16),
+            (3, 16),
+            (3, 32),
+            (4, 32),
+            (1, 24),
+            (1, 48),
+        ]);
         let unit = if bits % 24 == 0 { 8 } else { bits };
         let index = self.pointer();
-        (self.step(&self.registers[index].clone(), Type::Int(1, unit), 128 / unit as i64), Type::Int(lanes, bits), unit / 8)
+        (
+            self.step(&self.registers[index].clone(), Type::Int(1, unit), 128 / unit as i64),
+            Type::Int(lanes, bits),
+            unit / 8,
+        )
     }
 
     pub(super) fn statement(&mut self) {
@@ -170,7 +231,9 @@ impl Writer {
             2 | 3 => {
                 let index = self.pointer();
                 let old = self.registers[index].clone();
-                let Type::Pointer(space) = old.ty else { unreachable!("the last registers are pointers") };
+                let Type::Pointer(space) = old.ty else {
+                    unreachable!("the last registers are pointers")
+                };
                 let new = self.fresh_pointer(space);
                 self.registers[index] = if self.rng.bool() { new } else { self.select(&new, &old) };
             }
@@ -200,7 +263,11 @@ impl Writer {
     fn copy(&mut self) {
         let (to, from) = (self.place().0, self.place().0);
         let any = self.operand(LONG);
-        let length = if self.rng.bool() { LONG.constant(self.rng.i64(0..=16)) } else { self.binary("and", &any, &LONG.constant(15)) };
+        let length = if self.rng.bool() {
+            LONG.constant(self.rng.i64(0..=16))
+        } else {
+            self.binary("and", &any, &LONG.constant(15))
+        };
         let (name, source) = if self.rng.bool() {
             (format!("llvm.memmove.{}.{}.i64", to.ty.suffix(), from.ty.suffix()), from)
         } else {
@@ -237,13 +304,20 @@ impl Writer {
             4 if bits > 2 => {
                 // Never 0, and never -1.
                 let cleared = self.binary("and", &b, &ty.constant(!2));
-                let (divisor, operation) = (self.binary("or", &cleared, &ty.constant(1)), self.pick(&["udiv", "sdiv", "urem", "srem"]));
+                let (divisor, operation) = (
+                    self.binary("or", &cleared, &ty.constant(1)),
+                    self.pick(&["udiv", "sdiv", "urem", "srem"]),
+                );
                 self.binary(operation, &a, &divisor)
             }
             5 | 6 if bits > 1 => self.intrinsic([a, b, old.clone()], bits),
             7 if lanes > 1 => {
-                let mask: Vec<_> = (0..lanes).map(|_| format!("i32 {}", self.rng.usize(..2 * lanes))).collect();
-                self.emit(ty, format!("shufflevector {a}, {old}, <{lanes} x i32> <{}>", mask.join(", ")))
+                let mask: Vec<_> =
+                    (0..lanes).map(|_| format!("i32 {}", self.rng.usize(..2 * lanes))).collect();
+                self.emit(
+                    ty,
+                    format!("shufflevector {a}, {old}, <{lanes} x i32> <{}>", mask.join(", ")),
+                )
             }
             8 if lanes > 1 => {
                 let (any, part) = (self.operand(WORD), self.operand(Type::Int(1, bits)));
@@ -261,10 +335,18 @@ impl Writer {
         let ty = operands[0].ty;
         if bits >= 8 && bits.is_power_of_two() && self.rng.u8(..3) == 0 {
             let ((name, count), sign) = (self.pick(&AIR_INTRINSICS), self.pick(&["s", "u"]));
-            return self.call(Some(ty), &format!("air.{name}.{sign}.{}", ty.suffix()), &operands[..count]);
+            return self.call(
+                Some(ty),
+                &format!("air.{name}.{sign}.{}", ty.suffix()),
+                &operands[..count],
+            );
         }
         let (name, count) = self.pick(&LLVM_INTRINSICS);
         let flagged = [operands[0].clone(), BOOL.constant(0)];
-        self.call(Some(ty), &format!("llvm.{name}.{}", ty.suffix()), if count == 0 { &flagged } else { &operands[..count] })
+        self.call(
+            Some(ty),
+            &format!("llvm.{name}.{}", ty.suffix()),
+            if count == 0 { &flagged } else { &operands[..count] },
+        )
     }
 }

@@ -35,7 +35,8 @@ pub fn order(blocks: &[Block]) -> Vec<Step> {
 fn visit(graph: &Graph, blocks: &[Block], steps: &mut Vec<Step>) {
     for component in kosaraju_scc(graph).into_iter().rev() {
         let inside = |node: &usize| component.contains(node);
-        let entered = |&node: &usize| graph.neighbors_directed(node, Incoming).any(|from| !inside(&from));
+        let entered =
+            |&node: &usize| graph.neighbors_directed(node, Incoming).any(|from| !inside(&from));
         let header = component.iter().copied().find(entered).unwrap_or(component[0]);
         if component.len() == 1 && !graph.contains_edge(header, header) {
             steps.push(Step::Body(blocks[header]));
@@ -44,7 +45,9 @@ fn visit(graph: &Graph, blocks: &[Block], steps: &mut Vec<Step>) {
         let mut body = Graph::default();
         for &from in &component {
             body.add_node(from);
-            body.extend(graph.neighbors(from).filter(|to| inside(to) && *to != header).map(|to| (from, to)));
+            body.extend(
+                graph.neighbors(from).filter(|to| inside(to) && *to != header).map(|to| (from, to)),
+            );
         }
         visit(&body, blocks, steps);
         steps.push(Step::Iterate(blocks[header]));

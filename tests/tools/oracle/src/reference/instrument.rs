@@ -40,7 +40,8 @@ impl<'a> Instrumenter<'a> {
             global.replace_uses(global.ty().constant(address_of(number)));
             global.link_as(Some(&global_name(number)));
         }
-        for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        for function in module.functions().into_iter().filter(|function| !function.is_declaration())
+        {
             let calls = function.blocks().into_iter().flat_map(Block::instructions);
             for marked in calls.filter(|call| call.callee().is_some()).chain([function]) {
                 marked.unmark("noinline");
@@ -53,10 +54,12 @@ impl<'a> Instrumenter<'a> {
             let builder = module.define(module.declare(name, module.void(), &[]));
             for callee in callees {
                 let argument = |(index, param): (usize, Value)| {
-                    let source = module.declare(&format!("oracle.argument.{index}"), param.ty(), &[]);
+                    let source =
+                        module.declare(&format!("oracle.argument.{index}"), param.ty(), &[]);
                     builder.call(source, param.ty(), &[])
                 };
-                let arguments: Vec<_> = callee.params().into_iter().enumerate().map(argument).collect();
+                let arguments: Vec<_> =
+                    callee.params().into_iter().enumerate().map(argument).collect();
                 builder.call(callee, module.void(), &arguments);
             }
             builder.ret(None);
@@ -67,7 +70,9 @@ impl<'a> Instrumenter<'a> {
 
     /// Adds the checks to both functions, and gives each declared function a body that calls the runtime.
     pub fn run(&mut self) -> Result<Vec<Intrinsic>, String> {
-        for function in self.module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        for function in
+            self.module.functions().into_iter().filter(|function| !function.is_declaration())
+        {
             if ![CONSTRUCT, MAIN].contains(&function.name().as_str()) {
                 return Err("a function is recursive, or its address is taken".into());
             }
@@ -78,7 +83,8 @@ impl<'a> Instrumenter<'a> {
             let name = function.name();
             let compiled = name.starts_with("llvm.") && !starts_with_any(&name, &TAKEN_OVER);
             if function.is_declaration() && function.is_used() && !compiled {
-                let found = signature(function).and_then(|signature| runtime::find(&name, signature));
+                let found =
+                    signature(function).and_then(|signature| runtime::find(&name, signature));
                 let intrinsic = found.ok_or_else(|| format!("the runtime lacks {name}"))?;
                 self.forward(function, intrinsics.len(), &intrinsic.signature);
                 intrinsics.push(intrinsic);
@@ -92,13 +98,18 @@ impl<'a> Instrumenter<'a> {
         for step in blocks::order(&function.blocks()) {
             position += 1;
             match step {
-                Step::Iterate(header) => self.notify(first_after_phis(header), hooks::iterate, position),
+                Step::Iterate(header) => {
+                    self.notify(first_after_phis(header), hooks::iterate, position)
+                }
                 Step::Body(block) => {
                     let instructions = block.instructions();
                     self.notify(first_after_phis(block), hooks::enter, self.blocks as u32);
                     self.blocks += 1;
                     for (index, &instruction) in instructions.iter().enumerate() {
-                        if instruction.callee().is_some_and(|callee| runtime::may_wait(&callee.name())) {
+                        if instruction
+                            .callee()
+                            .is_some_and(|callee| runtime::may_wait(&callee.name()))
+                        {
                             position += 1;
                             self.notify(instruction, hooks::locate, position);
                         }
@@ -138,7 +149,9 @@ impl<'a> Instrumenter<'a> {
             (LLVMSDiv, _) => self.replace(instruction, "divide.s"),
             (LLVMURem, _) => self.replace(instruction, "remainder.u"),
             (LLVMSRem, _) => self.replace(instruction, "remainder.s"),
-            (LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv, Some(next)) if instruction.has_fast_math_flags() => {
+            (LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv, Some(next))
+                if instruction.has_fast_math_flags() =>
+            {
                 let relaxed = self.call_runtime(next, "relaxed", &[instruction]);
                 instruction.replace_uses(relaxed);
                 relaxed.set_operand(0, instruction);
@@ -149,7 +162,9 @@ impl<'a> Instrumenter<'a> {
                 Some(_) => {}
                 None => return Err("a call is indirect".into()),
             },
-            (LLVMAtomicRMW | LLVMAtomicCmpXchg, _) => return Err("it has LLVM's own atomics".into()),
+            (LLVMAtomicRMW | LLVMAtomicCmpXchg, _) => {
+                return Err("it has LLVM's own atomics".into());
+            }
             _ => {}
         }
         Ok(())
@@ -163,9 +178,13 @@ impl<'a> Instrumenter<'a> {
         let alignment = instruction.take_alignment().min(scalar.bytes().next_power_of_two() as u32);
         let access = Access { scalar, alignment: alignment as u8, writes, atomic: false };
         let pointer = instruction.operands()[operand];
-        let [size, access] = [module.sizes(ty).1, hooks::pack(access)].map(|n| module.int(64).constant(n));
+        let [size, access] =
+            [module.sizes(ty).1, hooks::pack(access)].map(|n| module.int(64).constant(n));
         let hook = module.address(hooks::access as *const () as usize);
-        instruction.set_operand(operand, module.before(instruction).call(hook, pointer.ty(), &[pointer, size, access]));
+        instruction.set_operand(
+            operand,
+            module.before(instruction).call(hook, pointer.ty(), &[pointer, size, access]),
+        );
     }
 
     /// Hands an instruction to the runtime, where the processor would trap on some operands.
@@ -195,7 +214,9 @@ impl<'a> Instrumenter<'a> {
         builder.call(hook, module.void(), &[module.int(32).constant(number as u64), words]);
         let load = |value, lane| builder.load_lane(value, lane, words);
         let result = function.result_type();
-        builder.ret((!result.is_void()).then(|| (0..signature.result.lanes).fold(result.zero(), load)));
+        builder.ret(
+            (!result.is_void()).then(|| (0..signature.result.lanes).fold(result.zero(), load)),
+        );
     }
 }
 
@@ -205,7 +226,9 @@ fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
 
 fn first_after_phis(block: Block) -> Value {
     let mut instructions = block.instructions().into_iter();
-    instructions.find(|instruction| instruction.opcode() != Opcode::LLVMPHI).expect("a block has an end")
+    instructions
+        .find(|instruction| instruction.opcode() != Opcode::LLVMPHI)
+        .expect("a block has an end")
 }
 
 /// Removes LLVM's own globals, and gives the constructors that one of them lists.
@@ -213,7 +236,8 @@ fn take_constructors(module: &Module) -> Vec<Value> {
     let mut constructors = Vec::new();
     for global in module.globals().into_iter().filter(|global| global.name().starts_with("llvm.")) {
         if global.name() == "llvm.global_ctors" {
-            constructors.extend(global.operands()[0].operands().iter().map(|entry| entry.operands()[1]));
+            constructors
+                .extend(global.operands()[0].operands().iter().map(|entry| entry.operands()[1]));
         }
         global.delete_global();
     }
@@ -222,9 +246,12 @@ fn take_constructors(module: &Module) -> Vec<Value> {
 
 fn signature(function: Value) -> Option<Signature> {
     // Only the first two lanes of an 8x8 matrix hold data.
-    let shape = |ty: Type| Some(Shape { scalar: ty.scalar()?, lanes: if ty.lanes() == 64 { 2 } else { ty.lanes() } });
+    let shape = |ty: Type| {
+        Some(Shape { scalar: ty.scalar()?, lanes: if ty.lanes() == 64 { 2 } else { ty.lanes() } })
+    };
     let result = function.result_type();
-    let result = if result.is_void() { Shape { scalar: Scalar::Int(64), lanes: 1 } } else { shape(result)? };
+    let result =
+        if result.is_void() { Shape { scalar: Scalar::Int(64), lanes: 1 } } else { shape(result)? };
     let params = function.params().into_iter().map(|param| shape(param.ty()));
     Some(Signature::new(result, params.collect::<Option<_>>()?))
 }

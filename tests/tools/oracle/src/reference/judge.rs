@@ -21,7 +21,12 @@ const MARGIN: f64 = 4.0;
 const LOOSE: f64 = 0.1;
 
 /// The case for a launch, given its run under default conditions.
-pub fn judge(kernel: &Kernel, launch: &Launch, contents: &Buffers, plain: &Run) -> Result<Case, Discard> {
+pub fn judge(
+    kernel: &Kernel,
+    launch: &Launch,
+    contents: &Buffers,
+    plain: &Run,
+) -> Result<Case, Discard> {
     plain.result?;
     if plain.buffers.iter().all(|(slot, region)| region.bytes == contents[slot]) {
         return Err(Discard::WritesNothing);
@@ -30,7 +35,10 @@ pub fn judge(kernel: &Kernel, launch: &Launch, contents: &Buffers, plain: &Run) 
         let run = kernel.run(launch, contents, conditions);
         run.result.map(|()| run.contents())
     };
-    let written = plain.buffers.iter().map(|(&slot, region)| (slot, elements(region, &launch.buffers[&slot], plain.inexact)));
+    let written = plain
+        .buffers
+        .iter()
+        .map(|(&slot, region)| (slot, elements(region, &launch.buffers[&slot], plain.inexact)));
     let mut case = Case {
         launch: launch.clone(),
         written: written.collect(),
@@ -42,7 +50,8 @@ pub fn judge(kernel: &Kernel, launch: &Launch, contents: &Buffers, plain: &Run) 
     if !plain.inexact {
         case.compare(&reordered).map_err(|_| Discard::Unspecified)?;
     }
-    let noisy = NOISES.iter().filter(|_| plain.inexact).map(|&noise| Conditions { noise, ..default });
+    let noisy =
+        NOISES.iter().filter(|_| plain.inexact).map(|&noise| Conditions { noise, ..default });
     for conditions in noisy.chain([Conditions { flush_subnormals: true, ..default }]) {
         let after = rerun(conditions)?;
         widen(&mut case, &after);
@@ -78,7 +87,8 @@ fn elements(region: &Region, data: &Data, inexact: bool) -> Vec<Element> {
             let bytes = region.stored.get(offset..offset + scalar.bytes());
             bytes.is_some_and(|bytes| bytes.iter().all(|&byte| byte == Some(stored)))
         };
-        let declared = data.scalar_at(offset).filter(|declared| declared.is_float() && !stored.is_float());
+        let declared =
+            data.scalar_at(offset).filter(|declared| declared.is_float() && !stored.is_float());
         let natural = Some(stored).filter(|stored| stored.bits().is_multiple_of(8));
         let scalar = declared.filter(whole).or(natural.filter(whole)).unwrap_or(Scalar::Int(8));
         let bits = scalar.read(&region.bytes[offset..]);
@@ -98,7 +108,8 @@ fn widen(case: &mut Case, after: &Buffers) {
         for element in elements {
             let moved = element.distance(element.scalar.read(&after[slot][element.range()]));
             if moved > 0.0 {
-                element.tolerance = element.tolerance.max((MARGIN * moved) as f32).max(f32::MIN_POSITIVE);
+                element.tolerance =
+                    element.tolerance.max((MARGIN * moved) as f32).max(f32::MIN_POSITIVE);
             }
         }
     }

@@ -46,15 +46,27 @@ impl Kernel {
         let [construct, main] = [CONSTRUCT, MAIN]
             .map(|name| unsafe { std::mem::transmute::<*const u8, Code>(module.symbol(name)) });
         let bytes = |number: usize| unsafe {
-            std::slice::from_raw_parts(module.symbol(&global_name(number)), regions[number].size).to_vec()
+            std::slice::from_raw_parts(module.symbol(&global_name(number)), regions[number].size)
+                .to_vec()
         };
         let globals = (0..globals.len()).map(bytes).collect();
-        Ok(Kernel { _module: module, construct, main, parameters, constants, regions, globals, intrinsics, blocks })
+        Ok(Kernel {
+            _module: module,
+            construct,
+            main,
+            parameters,
+            constants,
+            regions,
+            globals,
+            intrinsics,
+            blocks,
+        })
     }
 
     /// Whether lanes of a SIMD group work together anywhere in it.
     pub fn uses_simd(&self) -> bool {
-        let together = |intrinsic: &Intrinsic| matches!(intrinsic.work, Work::Together(_) | Work::SimdBarrier);
+        let together =
+            |intrinsic: &Intrinsic| matches!(intrinsic.work, Work::Together(_) | Work::SimdBarrier);
         self.intrinsics.iter().any(together)
     }
 }

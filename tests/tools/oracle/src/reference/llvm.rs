@@ -6,13 +6,13 @@ use std::iter::successors;
 use std::ptr::null_mut;
 use std::sync::Once;
 
+pub use llvm_sys::LLVMOpcode as Opcode;
 use llvm_sys::core::*;
 use llvm_sys::execution_engine::*;
 use llvm_sys::prelude::*;
 use llvm_sys::target::*;
 use llvm_sys::transforms::pass_builder::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMTypeKind};
-pub use llvm_sys::LLVMOpcode as Opcode;
 
 use crate::scalar::Scalar;
 
@@ -23,7 +23,8 @@ fn c_string(text: &str) -> CString {
 }
 
 unsafe fn text(start: *const c_char, length: usize) -> String {
-    let bytes = if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), length) } };
+    let bytes =
+        if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), length) } };
     String::from_utf8_lossy(bytes).into_owned()
 }
 
@@ -36,7 +37,10 @@ unsafe fn take_message(message: *mut c_char) -> String {
 }
 
 /// Follows one of LLVM's linked lists.
-fn list<T>(first: *mut T, next: unsafe extern "C" fn(*mut T) -> *mut T) -> impl Iterator<Item = *mut T> {
+fn list<T>(
+    first: *mut T,
+    next: unsafe extern "C" fn(*mut T) -> *mut T,
+) -> impl Iterator<Item = *mut T> {
     let present = |item: *mut T| (!item.is_null()).then_some(item);
     successors(present(first), move |&item| present(unsafe { next(item) }))
 }
@@ -65,15 +69,28 @@ impl Module {
             LLVMInitializeX86Target();
             LLVMInitializeX86TargetMC();
             LLVMInitializeX86AsmPrinter();
-            llvm_sys::support::LLVMAddSymbol(c"__truncsfbf2".as_ptr(), truncate_to_bfloat as *mut _);
+            llvm_sys::support::LLVMAddSymbol(
+                c"__truncsfbf2".as_ptr(),
+                truncate_to_bfloat as *mut _,
+            );
         });
         unsafe {
             let context = LLVMContextCreate();
             let builder = LLVMCreateBuilderInContext(context);
             let mut module = Module { context, raw: null_mut(), builder, engine: null_mut() };
-            let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(bytes.as_ptr().cast(), bytes.len(), NO_NAME);
+            let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(
+                bytes.as_ptr().cast(),
+                bytes.len(),
+                NO_NAME,
+            );
             let mut message = null_mut();
-            if llvm_sys::ir_reader::LLVMParseIRInContext(context, buffer, &mut module.raw, &mut message) != 0 {
+            if llvm_sys::ir_reader::LLVMParseIRInContext(
+                context,
+                buffer,
+                &mut module.raw,
+                &mut message,
+            ) != 0
+            {
                 return Err(take_message(message));
             }
             llvm_sys::debuginfo::LLVMStripModuleDebugInfo(module.raw);
@@ -82,7 +99,9 @@ impl Module {
     }
 
     pub fn verify(&self) -> Result<(), String> {
-        use llvm_sys::analysis::{LLVMVerifierFailureAction::LLVMReturnStatusAction, LLVMVerifyModule};
+        use llvm_sys::analysis::{
+            LLVMVerifierFailureAction::LLVMReturnStatusAction, LLVMVerifyModule,
+        };
         let mut message = null_mut();
         let broken = unsafe { LLVMVerifyModule(self.raw, LLVMReturnStatusAction, &mut message) };
         let message = unsafe { take_message(message) };
@@ -143,8 +162,18 @@ impl Module {
         unsafe {
             let (start, length) = (key.as_ptr().cast(), key.len());
             let attribute = match value {
-                Some(value) => LLVMCreateStringAttribute(self.context, start, length as u32, value.as_ptr().cast(), value.len() as u32),
-                None => LLVMCreateEnumAttribute(self.context, LLVMGetEnumAttributeKindForName(start, length), 0),
+                Some(value) => LLVMCreateStringAttribute(
+                    self.context,
+                    start,
+                    length as u32,
+                    value.as_ptr().cast(),
+                    value.len() as u32,
+                ),
+                None => LLVMCreateEnumAttribute(
+                    self.context,
+                    LLVMGetEnumAttributeKindForName(start, length),
+                    0,
+                ),
             };
             LLVMAddAttributeAtIndex(function.0, LLVMAttributeFunctionIndex, attribute);
         }
@@ -161,7 +190,12 @@ impl Module {
 
     /// Starts the body of a declared function.
     pub fn define(&self, function: Value) -> Builder<'_> {
-        unsafe { LLVMPositionBuilderAtEnd(self.builder, LLVMAppendBasicBlockInContext(self.context, function.0, NO_NAME)) };
+        unsafe {
+            LLVMPositionBuilderAtEnd(
+                self.builder,
+                LLVMAppendBasicBlockInContext(self.context, function.0, NO_NAME),
+            )
+        };
         Builder(self)
     }
 
@@ -183,7 +217,14 @@ impl Module {
             LLVMInitializeMCJITCompilerOptions(&mut options, size_of_val(&options));
             options.EnableFastISel = 1;
             let mut message = null_mut();
-            if LLVMCreateMCJITCompilerForModule(&mut self.engine, self.raw, &mut options, size_of_val(&options), &mut message) != 0 {
+            if LLVMCreateMCJITCompilerForModule(
+                &mut self.engine,
+                self.raw,
+                &mut options,
+                size_of_val(&options),
+                &mut message,
+            ) != 0
+            {
                 return Err(take_message(message));
             }
         }
@@ -284,13 +325,17 @@ pub struct Block(LLVMBasicBlockRef);
 
 impl Block {
     pub fn instructions(self) -> Vec<Value> {
-        list(unsafe { LLVMGetFirstInstruction(self.0) }, LLVMGetNextInstruction).map(Value).collect()
+        list(unsafe { LLVMGetFirstInstruction(self.0) }, LLVMGetNextInstruction)
+            .map(Value)
+            .collect()
     }
 
     pub fn successors(self) -> Vec<Block> {
         unsafe {
             let end = LLVMGetBasicBlockTerminator(self.0);
-            (0..LLVMGetNumSuccessors(end)).map(|index| Block(LLVMGetSuccessor(end, index))).collect()
+            (0..LLVMGetNumSuccessors(end))
+                .map(|index| Block(LLVMGetSuccessor(end, index)))
+                .collect()
         }
     }
 }
@@ -324,7 +369,8 @@ impl Value {
     /// The characters of a metadata string.
     pub fn as_text(self) -> Option<String> {
         let mut length = 0;
-        self.is(LLVMIsAMDString).then(|| unsafe { text(LLVMGetMDString(self.0, &mut length), length as usize) })
+        self.is(LLVMIsAMDString)
+            .then(|| unsafe { text(LLVMGetMDString(self.0, &mut length), length as usize) })
     }
 
     pub fn is_undefined(self) -> bool {
@@ -336,7 +382,11 @@ impl Value {
     }
 
     pub fn operands(self) -> Vec<Value> {
-        unsafe { (0..LLVMGetNumOperands(self.0) as u32).map(|index| Value(LLVMGetOperand(self.0, index))).collect() }
+        unsafe {
+            (0..LLVMGetNumOperands(self.0) as u32)
+                .map(|index| Value(LLVMGetOperand(self.0, index)))
+                .collect()
+        }
     }
 
     pub fn set_operand(self, index: usize, value: Value) {
@@ -378,7 +428,11 @@ impl Value {
     pub fn unmark(self, key: &str) {
         unsafe {
             let kind = LLVMGetEnumAttributeKindForName(key.as_ptr().cast(), key.len());
-            let remove = if self.is_function() { LLVMRemoveEnumAttributeAtIndex } else { LLVMRemoveCallSiteEnumAttribute };
+            let remove = if self.is_function() {
+                LLVMRemoveEnumAttributeAtIndex
+            } else {
+                LLVMRemoveCallSiteEnumAttribute
+            };
             remove(self.0, LLVMAttributeFunctionIndex, kind);
         }
     }
@@ -441,7 +495,16 @@ impl Builder<'_> {
     pub fn call(&self, callee: Value, result: Type, args: &[Value]) -> Value {
         let signature = result.function(&args.iter().map(|arg| arg.ty()).collect::<Vec<_>>());
         let mut args: Vec<_> = args.iter().map(|arg| arg.0).collect();
-        Value(unsafe { LLVMBuildCall2(self.0.builder, signature, callee.0, args.as_mut_ptr(), args.len() as u32, NO_NAME) })
+        Value(unsafe {
+            LLVMBuildCall2(
+                self.0.builder,
+                signature,
+                callee.0,
+                args.as_mut_ptr(),
+                args.len() as u32,
+                NO_NAME,
+            )
+        })
     }
 
     pub fn ret(&self, value: Option<Value>) {
@@ -451,12 +514,23 @@ impl Builder<'_> {
     /// Room for `count` 64-bit words.
     pub fn words(&self, count: usize) -> Value {
         let word = self.0.int(64);
-        Value(unsafe { LLVMBuildArrayAlloca(self.0.builder, word.0, word.constant(count as u64).0, NO_NAME) })
+        Value(unsafe {
+            LLVMBuildArrayAlloca(self.0.builder, word.0, word.constant(count as u64).0, NO_NAME)
+        })
     }
 
     fn word_at(&self, words: Value, index: usize) -> LLVMValueRef {
         let word = self.0.int(64);
-        unsafe { LLVMBuildGEP2(self.0.builder, word.0, words.0, &mut word.constant(index as u64).0, 1, NO_NAME) }
+        unsafe {
+            LLVMBuildGEP2(
+                self.0.builder,
+                word.0,
+                words.0,
+                &mut word.constant(index as u64).0,
+                1,
+                NO_NAME,
+            )
+        }
     }
 
     /// Stores the bits of one lane of a value as a word.
@@ -464,7 +538,11 @@ impl Builder<'_> {
         let (builder, ty, word) = (self.0.builder, value.ty(), self.0.int(64));
         unsafe {
             let at = word.constant(lane as u64).0;
-            let scalar = if ty.is_vector() { LLVMBuildExtractElement(builder, value.0, at, NO_NAME) } else { value.0 };
+            let scalar = if ty.is_vector() {
+                LLVMBuildExtractElement(builder, value.0, at, NO_NAME)
+            } else {
+                value.0
+            };
             let bits = if ty.element().is_pointer() {
                 LLVMBuildPtrToInt(builder, scalar, word.0, NO_NAME)
             } else {
@@ -487,7 +565,11 @@ impl Builder<'_> {
                 LLVMBuildBitCast(builder, narrow, ty.element().0, NO_NAME)
             };
             let at = word.constant(lane as u64).0;
-            Value(if ty.is_vector() { LLVMBuildInsertElement(builder, value.0, scalar, at, NO_NAME) } else { scalar })
+            Value(if ty.is_vector() {
+                LLVMBuildInsertElement(builder, value.0, scalar, at, NO_NAME)
+            } else {
+                scalar
+            })
         }
     }
 

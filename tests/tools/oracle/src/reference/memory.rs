@@ -94,7 +94,9 @@ impl Clock {
             return space == Space::Threadgroup;
         }
         let simd = me as usize / SIMD_WIDTH;
-        thread == me || time < self.group || thread as usize / SIMD_WIDTH == simd && time < self.simd[simd]
+        thread == me
+            || time < self.group
+            || thread as usize / SIMD_WIDTH == simd && time < self.simd[simd]
     }
 }
 
@@ -109,12 +111,24 @@ pub struct Memory {
 
 impl Memory {
     pub fn new() -> Memory {
-        Memory { regions: Vec::new(), thread: 0, clock: Clock::default(), overwrite: None, null: vec![0; NULL_BYTES] }
+        Memory {
+            regions: Vec::new(),
+            thread: 0,
+            clock: Clock::default(),
+            overwrite: None,
+            null: vec![0; NULL_BYTES],
+        }
     }
 
     /// Adds a region and gives its address. Private and threadgroup ones get their bytes with each group.
     pub fn add(&mut self, layout: Layout, bytes: Vec<u8>) -> u64 {
-        self.regions.push(Region { layout, bytes, stored: Vec::new(), extent: 0, history: Vec::new() });
+        self.regions.push(Region {
+            layout,
+            bytes,
+            stored: Vec::new(),
+            extent: 0,
+            history: Vec::new(),
+        });
         address_of(self.regions.len() - 1)
     }
 
@@ -141,21 +155,35 @@ impl Memory {
     /// Judges the last store, now that it has been made.
     pub fn settle(&mut self) -> Result<(), Discard> {
         match self.overwrite.take() {
-            Some(Overwrite { region, offset, before }) if !self.regions[region].bytes[offset..].starts_with(&before) => Err(Discard::Race),
+            Some(Overwrite { region, offset, before })
+                if !self.regions[region].bytes[offset..].starts_with(&before) =>
+            {
+                Err(Discard::Race)
+            }
             _ => Ok(()),
         }
     }
 
     /// Checks and records an access, and gives the bytes for it.
-    pub fn access(&mut self, address: u64, size: usize, access: Access) -> Result<&mut [u8], Discard> {
+    pub fn access(
+        &mut self,
+        address: u64,
+        size: usize,
+        access: Access,
+    ) -> Result<&mut [u8], Discard> {
         self.settle()?;
         let offset = (address % (1 << OFFSET_BITS)) as usize;
         let Some(number) = ((address >> OFFSET_BITS) as usize).checked_sub(1) else {
-            return self.null.get_mut(..size).filter(|_| !access.writes).ok_or(Discard::OutOfBounds);
+            return self
+                .null
+                .get_mut(..size)
+                .filter(|_| !access.writes)
+                .ok_or(Discard::OutOfBounds);
         };
         let region = self.regions.get_mut(number).ok_or(Discard::OutOfBounds)?;
         let Layout { space, size: length } = region.layout;
-        let end = offset.checked_add(size).filter(|&end| end <= length).ok_or(Discard::OutOfBounds)?;
+        let end =
+            offset.checked_add(size).filter(|&end| end <= length).ok_or(Discard::OutOfBounds)?;
         if offset & (usize::from(access.alignment) - 1) != 0 {
             return Err(Discard::Misaligned);
         }
@@ -167,7 +195,9 @@ impl Memory {
         if region.history.len() < end {
             region.history.resize(end, [0; 3]);
         }
-        let now = self.clock.now << TIME_SHIFT | if access.atomic { ATOMIC } else { 0 } | self.thread as Stamp;
+        let now = self.clock.now << TIME_SHIFT
+            | if access.atomic { ATOMIC } else { 0 }
+            | self.thread as Stamp;
         let ordered = |earlier| self.clock.orders(earlier, now, space);
         let mut overwrites = false;
         for [write, first_read, last_read] in &mut region.history[offset..end] {
@@ -181,7 +211,11 @@ impl Memory {
             }
         }
         if overwrites {
-            self.overwrite = Some(Overwrite { region: number, offset, before: region.bytes[offset..end].to_vec() });
+            self.overwrite = Some(Overwrite {
+                region: number,
+                offset,
+                before: region.bytes[offset..end].to_vec(),
+            });
         }
         if access.writes && space == Space::Device {
             region.stored.resize(region.stored.len().max(end), None);

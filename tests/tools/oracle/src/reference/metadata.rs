@@ -32,8 +32,10 @@ impl Metadata {
                 let found = fields.iter().position(|field| field.as_text().as_deref() == Some(key));
                 found.map(|at| fields[at + 1])
             };
-            let condition = after("air.function_constant").and_then(|node| number(node.operands()[0]));
-            let kind = fields[if condition.is_some() { 3 } else { 1 }].as_text().unwrap_or_default();
+            let condition =
+                after("air.function_constant").and_then(|node| number(node.operands()[0]));
+            let kind =
+                fields[if condition.is_some() { 3 } else { 1 }].as_text().unwrap_or_default();
             let slot = after("air.location_index").map_or(Some(0), Value::as_integer);
             Ok(Parameter {
                 kind: kind.trim_start_matches("air.").to_owned(),

@@ -36,7 +36,8 @@ pub struct Run {
 impl Run {
     /// The bytes that stores left in the buffers.
     pub fn stored(&self) -> impl Iterator<Item = u8> {
-        let pairs = self.buffers.values().flat_map(|region| region.stored.iter().zip(&region.bytes));
+        let pairs =
+            self.buffers.values().flat_map(|region| region.stored.iter().zip(&region.bytes));
         pairs.filter(|(stored, _)| stored.is_some()).map(|(_, &byte)| byte)
     }
 
@@ -87,28 +88,47 @@ impl Kernel {
             }
         }
         let Conditions { junk, noise, .. } = conditions;
-        State { memory, group: Group::default(), arguments: Vec::new(), defined, junk, noise, inexact: false }
+        State {
+            memory,
+            group: Group::default(),
+            arguments: Vec::new(),
+            defined,
+            junk,
+            noise,
+            inexact: false,
+        }
     }
 
     /// The kernel's arguments, once the constructors have said which exist.
     fn bind(&self, launch: &Launch, contents: &Buffers, state: &mut State) {
         for parameter in &self.parameters {
-            let enabled = parameter.condition.is_none_or(|global| state.memory.regions[global].bytes[0] != 0);
+            let enabled =
+                parameter.condition.is_none_or(|global| state.memory.regions[global].bytes[0] != 0);
             state.arguments.push(if !parameter.kind.ends_with("buffer") {
                 Argument::BuiltIn(parameter.kind.clone())
             } else if !enabled {
                 Argument::Pointer(0)
             } else if parameter.in_threadgroup {
-                let size = launch.threadgroup_memory.get(&parameter.slot).map_or(0, |&size| size as usize);
-                Argument::Pointer(state.memory.add(Layout { space: Space::Threadgroup, size }, Vec::new()))
+                let size =
+                    launch.threadgroup_memory.get(&parameter.slot).map_or(0, |&size| size as usize);
+                Argument::Pointer(
+                    state.memory.add(Layout { space: Space::Threadgroup, size }, Vec::new()),
+                )
             } else {
                 let number = contents.keys().position(|&slot| slot == parameter.slot);
-                Argument::Pointer(number.map_or(0, |number| address_of(self.regions.len() + number)))
+                Argument::Pointer(
+                    number.map_or(0, |number| address_of(self.regions.len() + number)),
+                )
             });
         }
     }
 
-    fn dispatch(&self, launch: &Launch, contents: &Buffers, conditions: Conditions) -> Result<(), Discard> {
+    fn dispatch(
+        &self,
+        launch: &Launch,
+        contents: &Buffers,
+        conditions: Conditions,
+    ) -> Result<(), Discard> {
         run_group(self.construct, 1, conditions)?;
         with_machine(|machine| self.bind(launch, contents, &mut machine.state));
         for index in in_order(launch.groups().iter().product::<u32>() as usize, conditions) {
@@ -145,10 +165,19 @@ fn run_group(code: Code, count: usize, conditions: Conditions) -> Result<(), Dis
             run_simd_group(&mut threads[first..count.min(first + SIMD_WIDTH)], first, conditions)?;
         }
         // As on Apple's GPUs, a barrier does not wait for threads that have returned.
-        threads.iter().map(|thread| thread.status).filter(|&status| status != Status::Done).try_fold(None, |seen, status| {
-            if seen.is_none_or(|seen| seen == status) { Ok(Some(status)) } else { Err(Discard::Undefined) }
-        })?;
-        let mut waiting = threads.iter_mut().filter(|thread| thread.status != Status::Done).peekable();
+        threads
+            .iter()
+            .map(|thread| thread.status)
+            .filter(|&status| status != Status::Done)
+            .try_fold(None, |seen, status| {
+                if seen.is_none_or(|seen| seen == status) {
+                    Ok(Some(status))
+                } else {
+                    Err(Discard::Undefined)
+                }
+            })?;
+        let mut waiting =
+            threads.iter_mut().filter(|thread| thread.status != Status::Done).peekable();
         if waiting.peek().is_none() {
             return Ok(());
         }
@@ -158,7 +187,11 @@ fn run_group(code: Code, count: usize, conditions: Conditions) -> Result<(), Dis
 }
 
 /// Runs lanes until each has returned or waits at a barrier. `first` is the first one's index in the group.
-fn run_simd_group(lanes: &mut [Thread], first: usize, conditions: Conditions) -> Result<(), Discard> {
+fn run_simd_group(
+    lanes: &mut [Thread],
+    first: usize,
+    conditions: Conditions,
+) -> Result<(), Discard> {
     loop {
         for lane in in_order(lanes.len(), conditions) {
             if lanes[lane].status == Status::Ready {
@@ -175,7 +208,8 @@ fn run_simd_group(lanes: &mut [Thread], first: usize, conditions: Conditions) ->
             _ => None,
         };
         let Some(earliest) = lanes.iter().filter_map(position).min() else { return Ok(()) };
-        let active: Vec<_> = (0..lanes.len()).filter(|&lane| position(&lanes[lane]) == Some(earliest)).collect();
+        let active: Vec<_> =
+            (0..lanes.len()).filter(|&lane| position(&lanes[lane]) == Some(earliest)).collect();
         with_machine(|machine| converge(machine, first, &active))?;
         active.into_iter().for_each(|lane| lanes[lane].status = Status::Ready);
     }

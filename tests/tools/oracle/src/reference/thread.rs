@@ -46,7 +46,8 @@ pub struct Thread {
 impl Thread {
     pub fn new(code: Code) -> Thread {
         let spare = SPARE_STACKS.with_borrow_mut(Vec::pop);
-        let stack = spare.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("memory for a stack"));
+        let stack =
+            spare.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("memory for a stack"));
         let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
             RUNNING.set(yielder);
             code();
@@ -92,7 +93,8 @@ impl Group {
     pub fn new(launch: &Launch, index: u32) -> Group {
         let (grid, groups, requested) = (launch.threads, launch.groups(), launch.group);
         let position = coordinates(index, groups);
-        let size = [0, 1, 2].map(|axis| requested[axis].min(grid[axis] - position[axis] * requested[axis]));
+        let size = [0, 1, 2]
+            .map(|axis| requested[axis].min(grid[axis] - position[axis] * requested[axis]));
         Group { grid, groups, requested, position, size }
     }
 
@@ -119,7 +121,9 @@ impl Group {
             "quadgroup_index_in_threadgroup" => thread / 4,
             "simdgroups_per_threadgroup" => (self.threads() as u32).div_ceil(width),
             "quadgroups_per_threadgroup" => (self.threads() as u32).div_ceil(4),
-            "dispatch_simdgroups_per_threadgroup" => self.requested.iter().product::<u32>().div_ceil(width),
+            "dispatch_simdgroups_per_threadgroup" => {
+                self.requested.iter().product::<u32>().div_ceil(width)
+            }
             "threads_per_simdgroup" | "thread_execution_width" => width,
             _ => return None,
         })

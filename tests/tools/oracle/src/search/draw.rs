@@ -10,11 +10,32 @@ use crate::scalar::Scalar;
 const SIZES: [i64; 20] = [1, 1, 2, 2, 3, 4, 4, 5, 8, 8, 12, 16, 16, 24, 32, 37, 64, 64, 128, 256];
 
 /// Threadgroups for kernels whose threads work alone, then for those that count on whole SIMD groups.
-const SMALL_GROUPS: [[u32; 3]; 9] =
-    [[1, 1, 1], [2, 1, 1], [4, 1, 1], [8, 1, 1], [13, 1, 1], [2, 2, 1], [4, 3, 1], [2, 2, 2], [8, 8, 1]];
+const SMALL_GROUPS: [[u32; 3]; 9] = [
+    [1, 1, 1],
+    [2, 1, 1],
+    [4, 1, 1],
+    [8, 1, 1],
+    [13, 1, 1],
+    [2, 2, 1],
+    [4, 3, 1],
+    [2, 2, 2],
+    [8, 8, 1],
+];
 const WHOLE_GROUPS: [[u32; 3]; 14] = [
-    [32, 1, 1], [32, 1, 1], [64, 1, 1], [128, 1, 1], [256, 1, 1], [512, 1, 1], [1024, 1, 1],
-    [32, 2, 1], [32, 4, 1], [32, 8, 1], [32, 2, 2], [32, 1, 2], [16, 16, 1], [32, 32, 1],
+    [32, 1, 1],
+    [32, 1, 1],
+    [64, 1, 1],
+    [128, 1, 1],
+    [256, 1, 1],
+    [512, 1, 1],
+    [1024, 1, 1],
+    [32, 2, 1],
+    [32, 4, 1],
+    [32, 8, 1],
+    [32, 2, 2],
+    [32, 1, 2],
+    [16, 16, 1],
+    [32, 32, 1],
 ];
 
 pub struct Draw {
@@ -27,7 +48,9 @@ pub struct Draw {
 impl Draw {
     pub fn new(interface: Interface, uses_simd: bool, seed: u64) -> Draw {
         let blank = &interface.blank;
-        let fields = |(&slot, data): (&u32, &Data)| (0..data.fields.len()).map(move |index| Place::Buffer(slot, index));
+        let fields = |(&slot, data): (&u32, &Data)| {
+            (0..data.fields.len()).map(move |index| Place::Buffer(slot, index))
+        };
         let constants = blank.constants.keys().map(|&index| Place::Constant(index));
         let places = blank.buffers.iter().flat_map(fields).chain(constants).collect();
         Draw { interface, uses_simd, places, rng: Rng::with_seed(seed) }
@@ -69,14 +92,20 @@ impl Draw {
         let limited = most_threads < 1024 && self.rng.bool();
         let fits = |group: &[u32; 3]| {
             let threads = group.iter().product::<u32>();
-            group[axes..].iter().all(|&side| side == 1) && if limited { threads == most_threads } else { threads <= most_threads }
+            group[axes..].iter().all(|&side| side == 1)
+                && if limited { threads == most_threads } else { threads <= most_threads }
         };
-        let choices: Vec<_> = if whole { &WHOLE_GROUPS[..] } else { &SMALL_GROUPS }.iter().copied().filter(fits).collect();
+        let choices: Vec<_> = if whole { &WHOLE_GROUPS[..] } else { &SMALL_GROUPS }
+            .iter()
+            .copied()
+            .filter(fits)
+            .collect();
         launch.group = if choices.is_empty() { [most_threads, 1, 1] } else { self.pick(&choices) };
         let ragged = !self.uses_simd && self.rng.u8(..4) == 0;
         launch.threads = launch.group;
         for (threads, side) in launch.threads.iter_mut().zip(launch.group).take(axes) {
-            *threads = side * self.pick(&[1, 1, 1, 2]) + if ragged { self.rng.u32(..side) } else { 0 };
+            *threads =
+                side * self.pick(&[1, 1, 1, 2]) + if ragged { self.rng.u32(..side) } else { 0 };
         }
     }
 
@@ -84,11 +113,20 @@ impl Draw {
     fn fill(&mut self, launch: &mut Launch, place: Place, size: Option<i64>) {
         let (data, index, parameter) = match place {
             Place::Constant(index) => (launch.constants.get_mut(&index), 0, true),
-            Place::Buffer(slot, index) => (launch.buffers.get_mut(&slot), index, self.interface.parameters.contains(&slot)),
+            Place::Buffer(slot, index) => {
+                (launch.buffers.get_mut(&slot), index, self.interface.parameters.contains(&slot))
+            }
         };
         let data = data.expect("places come from the launch");
         if matches!(place, Place::Buffer(slot, _) if self.interface.untyped.contains(&slot)) {
-            let scalar = self.pick(&[Scalar::Float, Scalar::Float, Scalar::Half, Scalar::Bfloat, Scalar::Int(32), Scalar::Int(64)]);
+            let scalar = self.pick(&[
+                Scalar::Float,
+                Scalar::Float,
+                Scalar::Half,
+                Scalar::Bfloat,
+                Scalar::Int(32),
+                Scalar::Int(64),
+            ]);
             *data = Data::array(scalar, data.length.div_ceil(scalar.bytes()), Fill::Same(0), 0);
         }
         if index == 0 {
@@ -107,20 +145,49 @@ impl Draw {
 
     fn floats(&mut self) -> Fill {
         use Fill::*;
-        self.pick(&[Uniform(-2.0, 2.0), Uniform(-2.0, 2.0), Uniform(0.05, 1.0), Uniform(0.5, 12.0), Between(-4, 4), Wide, Special])
+        self.pick(&[
+            Uniform(-2.0, 2.0),
+            Uniform(-2.0, 2.0),
+            Uniform(0.05, 1.0),
+            Uniform(0.5, 12.0),
+            Between(-4, 4),
+            Wide,
+            Special,
+        ])
     }
 
     /// Sizes, strides, counts of dimensions and codes.
     fn sizes(&mut self) -> Fill {
-        let strides = Fill::Strides { first: self.pick(&[1, 1, 4, 8]), ratio: self.pick(&[2, 4, 8]), reversed: self.rng.bool() };
+        let strides = Fill::Strides {
+            first: self.pick(&[1, 1, 4, 8]),
+            ratio: self.pick(&[2, 4, 8]),
+            reversed: self.rng.bool(),
+        };
         let (size, code) = (self.pick(&SIZES), self.rng.i64(0..16));
-        self.pick(&[Fill::Same(size), Fill::Same(size), Fill::Same(0), Fill::Same(1), Fill::Same(code), Fill::Between(1, 4), strides])
+        self.pick(&[
+            Fill::Same(size),
+            Fill::Same(size),
+            Fill::Same(0),
+            Fill::Same(1),
+            Fill::Same(code),
+            Fill::Between(1, 4),
+            strides,
+        ])
     }
 
     /// Data, indices and offsets.
     fn integers(&mut self) -> Fill {
         use Fill::*;
         let (sizes, step) = (self.sizes(), self.pick(&[1, 1, 4, 8]));
-        self.pick(&[Bits, Bits, Between(-100, 100), Between(0, 1), Between(0, 7), Between(1, 30), Ramp(step), sizes])
+        self.pick(&[
+            Bits,
+            Bits,
+            Between(-100, 100),
+            Between(0, 1),
+            Between(0, 7),
+            Between(1, 30),
+            Ramp(step),
+            sizes,
+        ])
     }
 }

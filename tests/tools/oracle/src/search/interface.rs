@@ -52,8 +52,10 @@ fn flatten(member: &Member, base: usize, fields: &mut Vec<(Field, bool)>) {
     let (offset, size) = (base + member.offset as usize, member.size as usize);
     let copies = member.length.max(1) as usize;
     if member.members.is_empty() {
-        let scalar = scalar_of(&member.type_name).unwrap_or(Scalar::Int(8 * size.clamp(1, 4).next_power_of_two() as u8));
-        let field = Field { offset, count: copies * size / scalar.bytes(), scalar, fill: Fill::Same(0) };
+        let scalar = scalar_of(&member.type_name)
+            .unwrap_or(Scalar::Int(8 * size.clamp(1, 4).next_power_of_two() as u8));
+        let field =
+            Field { offset, count: copies * size / scalar.bytes(), scalar, fill: Fill::Same(0) };
         fields.extend((field.count > 0).then_some((field, member.type_name.starts_with("bool"))));
     }
     for copy in 0..copies {
@@ -64,23 +66,34 @@ fn flatten(member: &Member, base: usize, fields: &mut Vec<(Field, bool)>) {
 impl Interface {
     fn add_buffer(&mut self, slot: u32, argument: &Argument) {
         let size = argument.type_size.filter(|&size| size > 0).unwrap_or(4);
-        let whole = Member { type_name: argument.type_name.clone(), size, members: argument.members.clone(), ..Member::default() };
+        let whole = Member {
+            type_name: argument.type_name.clone(),
+            size,
+            members: argument.members.clone(),
+            ..Member::default()
+        };
         let mut fields = Vec::new();
         flatten(&whole, 0, &mut fields);
         let (fields, bools): (Vec<_>, Vec<_>) = fields.into_iter().unzip();
-        self.flags.extend((0..fields.len()).filter(|&index| bools[index]).map(|index| Place::Buffer(slot, index)));
+        self.flags.extend(
+            (0..fields.len()).filter(|&index| bools[index]).map(|index| Place::Buffer(slot, index)),
+        );
         if argument.members.is_empty() && scalar_of(&argument.type_name).is_none() {
             self.untyped.push(slot);
         } else if argument.space == Some(2) {
             self.parameters.push(slot);
         }
-        let length = argument.buffer_size.map_or(BUFFER_BYTES, |size| size.next_multiple_of(4).max(4) as usize);
+        let length = argument
+            .buffer_size
+            .map_or(BUFFER_BYTES, |size| size.next_multiple_of(4).max(4) as usize);
         self.blank.buffers.insert(slot, Data { length, stride: size as usize, fields, seed: 0 });
     }
 }
 
 pub fn read(air: &[u8]) -> Result<Interface, String> {
-    let (_, entry) = Library::parse(air).and_then(|library| library.read(0)).map_err(|error| error.to_string())?;
+    let (_, entry) = Library::parse(air)
+        .and_then(|library| library.read(0))
+        .map_err(|error| error.to_string())?;
     let mut interface = Interface {
         blank: Launch::default(),
         flags: Vec::new(),
@@ -93,9 +106,13 @@ pub fn read(air: &[u8]) -> Result<Interface, String> {
     for argument in &entry.inputs {
         match (argument.kind.as_str(), argument.location) {
             ("buffer", Some(Number::Literal(slot))) if argument.space == Some(3) => {
-                interface.blank.threadgroup_memory.insert(slot, THREADGROUP_BYTES / shared.next_power_of_two());
+                interface
+                    .blank
+                    .threadgroup_memory
+                    .insert(slot, THREADGROUP_BYTES / shared.next_power_of_two());
             }
-            ("buffer", Some(Number::Literal(slot))) if interface.blank.buffers.contains_key(&slot) => {}
+            ("buffer", Some(Number::Literal(slot)))
+                if interface.blank.buffers.contains_key(&slot) => {}
             ("buffer", Some(Number::Literal(slot))) => interface.add_buffer(slot, argument),
             (kind, Some(_)) => return Err(format!("it takes a {kind}")),
             (_, None) => {
@@ -105,10 +122,17 @@ pub fn read(air: &[u8]) -> Result<Interface, String> {
         }
     }
     for constant in &entry.constants {
-        let scalar = scalar_of(&constant.type_name).ok_or("a function constant has an unknown type")?;
-        let lanes = constant.type_name.chars().last().and_then(|last| last.to_digit(10)).unwrap_or(1);
-        interface.blank.constants.insert(constant.index, Data::array(scalar, lanes as usize, Fill::Same(0), 0));
-        interface.flags.extend(constant.type_name.starts_with("bool").then_some(Place::Constant(constant.index)));
+        let scalar =
+            scalar_of(&constant.type_name).ok_or("a function constant has an unknown type")?;
+        let lanes =
+            constant.type_name.chars().last().and_then(|last| last.to_digit(10)).unwrap_or(1);
+        interface
+            .blank
+            .constants
+            .insert(constant.index, Data::array(scalar, lanes as usize, Fill::Same(0), 0));
+        interface.flags.extend(
+            constant.type_name.starts_with("bool").then_some(Place::Constant(constant.index)),
+        );
     }
     Ok(interface)
 }

@@ -27,7 +27,14 @@ const RUNS_TO_JUDGE: u64 = 6;
 /// The best launch found for a kernel. An error says why most were discarded.
 pub fn search(kernel: &Kernel, air: &[u8], seed: u64) -> Result<Case, String> {
     let mut draw = Draw::new(interface::read(air)?, kernel.uses_simd(), seed);
-    let mut search = Search { kernel, best: None, nearest: None, last: Default::default(), discards: BTreeMap::new(), steps: 0 };
+    let mut search = Search {
+        kernel,
+        best: None,
+        nearest: None,
+        last: Default::default(),
+        discards: BTreeMap::new(),
+        steps: 0,
+    };
     for trial in 0..MOST_TRIALS {
         let enough = trial >= ENOUGH_TRIALS || search.steps > ENOUGH_STEPS;
         if search.steps > MOST_STEPS || enough && search.best.is_some() {
@@ -45,7 +52,10 @@ pub fn search(kernel: &Kernel, air: &[u8], seed: u64) -> Result<Case, String> {
         }
     }
     let commonest = search.discards.iter().max_by_key(|&(_, count)| count);
-    search.best.map(|(_, case)| case).ok_or_else(|| format!("{:?}", commonest.expect("there were trials").0))
+    search
+        .best
+        .map(|(_, case)| case)
+        .ok_or_else(|| format!("{:?}", commonest.expect("there were trials").0))
 }
 
 struct Search<'a> {

@@ -11,28 +11,40 @@ const BYTE: Scalar = Scalar::Int(8);
 pub fn argument(index: usize) -> Option<Work> {
     alone(move |state, call| match &state.arguments[index] {
         Argument::Pointer(address) => Ok(*address),
-        Argument::BuiltIn(kind) => {
-            state.group.built_in(kind, state.memory.thread, call.lane).map(u64::from).ok_or(Discard::Undefined)
-        }
+        Argument::BuiltIn(kind) => state
+            .group
+            .built_in(kind, state.memory.thread, call.lane)
+            .map(u64::from)
+            .ok_or(Discard::Undefined),
     })
 }
 
 pub fn find(parts: &[&str]) -> Option<Work> {
     match *parts {
-        ["is_function_constant_defined"] => alone(|state, call| Ok(state.defined.contains(&call.bits(0)).into())),
+        ["is_function_constant_defined"] => {
+            alone(|state, call| Ok(state.defined.contains(&call.bits(0)).into()))
+        }
         ["get_simdgroup_size", _] => alone(|_, _| Ok(SIMD_WIDTH as u64)),
-        ["get_thread_index_in_simdgroup", _] => alone(|state, _| Ok((state.memory.thread % SIMD_WIDTH) as u64)),
+        ["get_thread_index_in_simdgroup", _] => {
+            alone(|state, _| Ok((state.memory.thread % SIMD_WIDTH) as u64))
+        }
         ["memcpy" | "memmove", ..] => alone(|state, call| {
             let size = call.bits(2) as usize;
             if size > 0 {
                 let bytes = state.memory.access(call.bits(1), size, Access::read(BYTE))?.to_vec();
-                state.memory.access(call.bits(0), size, Access::write(BYTE))?.copy_from_slice(&bytes);
+                state
+                    .memory
+                    .access(call.bits(0), size, Access::write(BYTE))?
+                    .copy_from_slice(&bytes);
             }
             Ok(0)
         }),
         ["memset", ..] => alone(|state, call| {
             if call.bits(2) > 0 {
-                state.memory.access(call.bits(0), call.bits(2) as usize, Access::write(BYTE))?.fill(call.bits(1) as u8);
+                state
+                    .memory
+                    .access(call.bits(0), call.bits(2) as usize, Access::write(BYTE))?
+                    .fill(call.bits(1) as u8);
             }
             Ok(0)
         }),
@@ -69,13 +81,21 @@ fn atomic(operation: &str, signed: bool) -> Option<Work> {
         "max" => i128::max,
         _ => return None,
     };
-    let float_sign = [("add", 1.0), ("sub", -1.0)].into_iter().find(|(name, _)| *name == operation).map(|(_, sign)| sign);
+    let float_sign = [("add", 1.0), ("sub", -1.0)]
+        .into_iter()
+        .find(|(name, _)| *name == operation)
+        .map(|(_, sign)| sign);
     alone(move |state, call| {
         let scalar = call.shape(1).scalar;
         let old = load(state, call, scalar)?;
         let new = match float_sign.filter(|_| scalar.is_float()) {
-            Some(sign) => float::sum(state, scalar, [scalar.decode(old), sign * call.float(1)].into_iter()),
-            None => combine(if signed { scalar.signed(old).into() } else { old.into() }, call.int(1, signed)) as u64,
+            Some(sign) => {
+                float::sum(state, scalar, [scalar.decode(old), sign * call.float(1)].into_iter())
+            }
+            None => combine(
+                if signed { scalar.signed(old).into() } else { old.into() },
+                call.int(1, signed),
+            ) as u64,
         };
         store(state, call, scalar, new)?;
         Ok(old)

@@ -68,9 +68,19 @@ fn fast_error(name: &str, x: f64, value: f64) -> f64 {
     }
 }
 
-fn evaluate(state: &mut State, call: Call, name: &str, (compute, bound): (Function, f64), fast: bool) -> u64 {
+fn evaluate(
+    state: &mut State,
+    call: Call,
+    name: &str,
+    (compute, bound): (Function, f64),
+    fast: bool,
+) -> u64 {
     let x = call.float(0);
-    let y = if call.signature.params.get(1).is_some_and(|(shape, _)| shape.scalar.is_float()) { call.float(1) } else { 0.0 };
+    let y = if call.signature.params.get(1).is_some_and(|(shape, _)| shape.scalar.is_float()) {
+        call.float(1)
+    } else {
+        0.0
+    };
     let value = compute(x, y);
     match fast {
         true if value.is_nan() => state.unspecified(),
@@ -104,7 +114,11 @@ fn multiply_add(state: &mut State, scalar: Scalar, a: f64, b: f64, c: f64) -> u6
     if rounded.is_infinite() && product.is_finite() && !matches!(state.noise, super::Noise::None) {
         return scalar.encode(rounded + c);
     }
-    state.approximate(scalar, product + c, if rounded == product { 0.0 } else { scalar.ulp(product) / 2.0 })
+    state.approximate(
+        scalar,
+        product + c,
+        if rounded == product { 0.0 } else { scalar.ulp(product) / 2.0 },
+    )
 }
 
 fn exact(compute: fn(Call) -> f64) -> Option<Work> {
@@ -129,7 +143,9 @@ pub fn find(name: &str) -> Option<Work> {
         "round" => exact(|call| call.float(0).round()),
         "rint" => exact(|call| call.float(0).round_ties_even()),
         "fma" => exact(|call| call.float(0) * call.float(1) + call.float(2)),
-        "ldexp" => exact(|call| call.float(0) * 2f64.powi(call.int(1, true).clamp(-500, 500) as i32)),
+        "ldexp" => {
+            exact(|call| call.float(0) * 2f64.powi(call.int(1, true).clamp(-500, 500) as i32))
+        }
         "sign" => exact(|call| match call.float(0) {
             x if x.is_nan() => 0.0,
             x => f64::from(u8::from(x != 0.0)).copysign(x),
@@ -144,18 +160,27 @@ pub fn find(name: &str) -> Option<Work> {
             let pick: Function = if name.starts_with("fmin") { f64::min } else { f64::max };
             alone(move |state, call| {
                 let others = (1..call.signature.params.len()).map(|operand| call.float(operand));
-                Ok(call.result().encode(others.fold(call.float(0), |a, b| choose(state, pick, a, b, fast))))
+                Ok(call
+                    .result()
+                    .encode(others.fold(call.float(0), |a, b| choose(state, pick, a, b, fast))))
             })
         }
-        "clamp" => alone(move |state, call| Ok(call.result().encode(clamp(state, call.float(0), call.float(1), call.float(2))))),
-        "saturate" => alone(move |state, call| Ok(call.result().encode(clamp(state, call.float(0), 0.0, 1.0)))),
-        "fmuladd" => alone(|state, call| Ok(multiply_add(state, call.result(), call.float(0), call.float(1), call.float(2)))),
+        "clamp" => alone(move |state, call| {
+            Ok(call.result().encode(clamp(state, call.float(0), call.float(1), call.float(2))))
+        }),
+        "saturate" => alone(move |state, call| {
+            Ok(call.result().encode(clamp(state, call.float(0), 0.0, 1.0)))
+        }),
+        "fmuladd" => alone(|state, call| {
+            Ok(multiply_add(state, call.result(), call.float(0), call.float(1), call.float(2)))
+        }),
         "mix" => alone(|state, call| {
             let span = call.result().round(call.float(1) - call.float(0));
             Ok(multiply_add(state, call.result(), span, call.float(2), call.float(0)))
         }),
         "dot" => alone(|state, call| {
-            let products = (0..call.shape(0).lanes).map(|lane| call.at(lane).float(0) * call.at(lane).float(1));
+            let products = (0..call.shape(0).lanes)
+                .map(|lane| call.at(lane).float(0) * call.at(lane).float(1));
             Ok(sum(state, call.result(), products))
         }),
         "sincos" => {
@@ -168,10 +193,12 @@ pub fn find(name: &str) -> Option<Work> {
             })
         }
         // The result of arithmetic with fast-math flags, which a driver may fuse or approximate.
-        "relaxed" => alone(|state, call| Ok(match call.float(0) {
-            value if !value.is_finite() => state.unspecified(),
-            value => state.approximate(call.result(), value, 2.5 * call.result().ulp(value)),
-        })),
+        "relaxed" => alone(|state, call| {
+            Ok(match call.float(0) {
+                value if !value.is_finite() => state.unspecified(),
+                value => state.approximate(call.result(), value, 2.5 * call.result().ulp(value)),
+            })
+        }),
         _ => None,
     }
 }
@@ -179,7 +206,8 @@ pub fn find(name: &str) -> Option<Work> {
 /// A sum in any order. Each addition rounds by at most half an ulp of the sum of the magnitudes, and
 /// those errors mostly cancel.
 pub fn sum(state: &mut State, scalar: Scalar, terms: impl Iterator<Item = f64>) -> u64 {
-    let (total, size) = terms.fold((-0.0, 0.0), |(total, size), term| (total + term, size + term.abs()));
+    let (total, size) =
+        terms.fold((-0.0, 0.0), |(total, size), term| (total + term, size + term.abs()));
     if size.is_finite() && scalar.round(size).is_infinite() {
         return state.unspecified();
     }
@@ -204,7 +232,9 @@ pub fn convert(to: &str, from: &str) -> Option<Work> {
         Ok(match (result, source.is_float()) {
             (Scalar::Int(1), true) => (call.float(0) != 0.0).into(),
             (Scalar::Int(1), false) => (integer() != 0).into(),
-            (Scalar::Int(bits), true) => super::integer::saturate(call.float(0) as i128, bits.into(), to_signed) as u64,
+            (Scalar::Int(bits), true) => {
+                super::integer::saturate(call.float(0) as i128, bits.into(), to_signed) as u64
+            }
             (Scalar::Int(_), false) => integer() as u64,
             (_, true) => result.encode(call.float(0)),
             (_, false) => result.encode(widen_to_odd(integer())),

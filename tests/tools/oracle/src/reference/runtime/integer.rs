@@ -4,7 +4,11 @@ use super::{Call, Work, alone};
 
 /// The nearest number that `bits` bits hold.
 pub fn saturate(value: i128, bits: u32, signed: bool) -> i128 {
-    if signed { value.clamp(-(1 << (bits - 1)), (1 << (bits - 1)) - 1) } else { value.clamp(0, (1 << bits) - 1) }
+    if signed {
+        value.clamp(-(1 << (bits - 1)), (1 << (bits - 1)) - 1)
+    } else {
+        value.clamp(0, (1 << bits) - 1)
+    }
 }
 
 /// The first three operands, the width, and whether they are signed.
@@ -43,7 +47,8 @@ fn function(name: &str) -> Option<fn(Operands) -> i128> {
 }
 
 pub fn find(name: &str, signed: bool) -> Option<Work> {
-    let lanes = |call: Call| (0..call.shape(0).lanes).filter(|&lane| call.at(lane).bits(0) != 0).count();
+    let lanes =
+        |call: Call| (0..call.shape(0).lanes).filter(|&lane| call.at(lane).bits(0) != 0).count();
     match name {
         "all" => alone(move |_, call| Ok((lanes(call) == call.shape(0).lanes).into())),
         "any" => alone(move |_, call| Ok((lanes(call) > 0).into())),
@@ -52,7 +57,9 @@ pub fn find(name: &str, signed: bool) -> Option<Work> {
             alone(move |state, call| {
                 let (a, b) = (call.int(0, signed), call.int(1, signed));
                 let overflows = b == -1 && saturate(-a, call.result().bits(), true) != -a;
-                Ok(divide(a, b).filter(|_| !overflows).map_or(state.unspecified(), |result| result as u64))
+                Ok(divide(a, b)
+                    .filter(|_| !overflows)
+                    .map_or(state.unspecified(), |result| result as u64))
             })
         }
         _ => {

@@ -25,10 +25,15 @@ fn address(state: &State, call: Call, pointer: usize, element: usize, bytes: usi
         ([column, row], pair(3), pair(2))
     } else {
         let transposed = call.bits(pointer + 3) != 0;
-        (if transposed { [row, column] } else { [column, row] }, pair(2), [1, call.bits(pointer + 1)])
+        (
+            if transposed { [row, column] } else { [column, row] },
+            pair(2),
+            [1, call.bits(pointer + 1)],
+        )
     };
     let along = |axis: usize, at: u64| origin[axis].wrapping_add(at).wrapping_mul(strides[axis]);
-    call.bits(pointer).wrapping_add(along(0, x).wrapping_add(along(1, y)).wrapping_mul(bytes as u64))
+    call.bits(pointer)
+        .wrapping_add(along(0, x).wrapping_add(along(1, y)).wrapping_mul(bytes as u64))
 }
 
 pub fn find(name: &str) -> Option<Work> {

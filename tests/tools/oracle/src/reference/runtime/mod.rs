@@ -141,7 +141,11 @@ impl State {
             Noise::None => value,
             Noise::Up => value + error,
             Noise::Down => value - error,
-            Noise::Mixed(seed) if FxBuildHasher.hash_one((value.to_bits(), seed, seed)) & 16 == 0 => value + error,
+            Noise::Mixed(seed)
+                if FxBuildHasher.hash_one((value.to_bits(), seed, seed)) & 16 == 0 =>
+            {
+                value + error
+            }
             Noise::Mixed(_) => value - error,
         })
     }

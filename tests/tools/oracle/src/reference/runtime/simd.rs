@@ -41,7 +41,11 @@ impl<'a> Cluster<'a> {
 
     /// The lanes among which a `shuffle_and_fill` moves values, and this one's place there.
     fn span(self) -> (usize, usize) {
-        let span = if self.simd.call.signature.params.len() > 3 { self.count(3).max(1) } else { self.width };
+        let span = if self.simd.call.signature.params.len() > 3 {
+            self.count(3).max(1)
+        } else {
+            self.width
+        };
         (span, self.me() % span)
     }
 }
@@ -52,7 +56,9 @@ fn source(name: &str) -> Option<fn(Cluster) -> (usize, usize)> {
         "shuffle" | "broadcast" => |c| (c.count(1), 0),
         "broadcast_first" => |c| (c.first(), 0),
         "shuffle_xor" => |c| (c.me() ^ c.count(1), 0),
-        "shuffle_down" => |c| (Some(c.me() + c.count(1)).filter(|&lane| lane < c.width).unwrap_or(c.me()), 0),
+        "shuffle_down" => {
+            |c| (Some(c.me() + c.count(1)).filter(|&lane| lane < c.width).unwrap_or(c.me()), 0)
+        }
         "shuffle_up" => |c| (c.me().checked_sub(c.count(1)).unwrap_or(c.me()), 0),
         "shuffle_rotate_down" => |c| ((c.me() + c.count(1)) % c.width, 0),
         "shuffle_rotate_up" => |c| (c.me().wrapping_sub(c.count(1)) % c.width, 0),
@@ -104,8 +110,15 @@ fn reduce_floats(state: &mut State, name: &str, call: Call, values: &[f64]) -> u
         "sum" => float::sum(state, scalar, each()),
         "product" => {
             // Some order of the factors overflows or underflows if the large or the small ones alone do.
-            let part = |large: bool| each().map(f64::abs).filter(|&size| size.is_normal() && (size > 1.0) == large).product::<f64>();
-            if scalar.round(part(true)).is_infinite() || part(false) < scalar.least_normal() && part(true) > 1.0 {
+            let part = |large: bool| {
+                each()
+                    .map(f64::abs)
+                    .filter(|&size| size.is_normal() && (size > 1.0) == large)
+                    .product::<f64>()
+            };
+            if scalar.round(part(true)).is_infinite()
+                || part(false) < scalar.least_normal() && part(true) > 1.0
+            {
                 return state.unspecified();
             }
             let product: f64 = each().product();
@@ -143,7 +156,12 @@ pub fn find(name: &str, signed: bool) -> Option<Work> {
         let cluster = Cluster { simd, width };
         let calls = cluster.active(0..end(cluster));
         Ok(if simd.call.result().is_float() {
-            reduce_floats(state, &name, simd.call, &calls.map(|call| call.float(0)).collect::<Vec<_>>())
+            reduce_floats(
+                state,
+                &name,
+                simd.call,
+                &calls.map(|call| call.float(0)).collect::<Vec<_>>(),
+            )
         } else {
             calls.map(|call| call.int(0, signed)).fold(start, combine) as u64
         })

@@ -1,0 +1,13 @@
+//! Math on the device: errors against `f64` references, special cases, and conversions.
+//!
+//! `cargo test --test math accuracy -- --nocapture` prints the tables of `docs/numerics.md`.
+//! `M2V_MATH_SAMPLES` sets how many arguments each function gets.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod accuracy;
+mod apply;
+mod exact;
+mod functions;
+mod pointers;
