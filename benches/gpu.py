@@ -3,7 +3,7 @@
 
 usage: gpu.py M2V MLX_LIBRARY BASELINE_FOLDER [M2V_OPTION...]
 
-`cargo bench --bench translate -- --keep-baseline FOLDER` writes the baseline's modules.
+`translate.py --keep-baseline FOLDER` writes the baseline's modules.
 Every result is checked against PyTorch's, computed in double precision.
 """
 
@@ -14,13 +14,14 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 # PyTorch is not among the test tools, so mypy has no types for it.
 torch: Any = importlib.import_module("torch")
+Tensor: TypeAlias = Any
 
 REPEATS = 50
 EXECUTION_MODE, LOCAL_SIZE = 16, 17
@@ -32,19 +33,19 @@ class Case:
     function: str
     threadgroups: tuple[int, int, int]
     size: tuple[int, int, int]
-    buffers: dict[int, Any]
+    buffers: dict[int, Tensor]
     output: int
-    expected: Any
+    expected: Tensor
     tolerance: float
-    cuda: Callable[[], Any] | None = None
+    cuda: Callable[[], Tensor] | None = None
     constants: dict[int, bool] = field(default_factory=dict)
 
 
-def normal(*shape: int) -> Any:
+def normal(*shape: int) -> Tensor:
     return torch.randn(*shape, device="cuda")
 
 
-def words(*values: int) -> Any:
+def words(*values: int) -> Tensor:
     return torch.tensor(values, dtype=torch.int32)
 
 
@@ -105,7 +106,7 @@ def gemm(n: int = 2048) -> Case:
     return case
 
 
-def cuda_time(work: Callable[[], Any]) -> float:
+def cuda_time(work: Callable[[], Tensor]) -> float:
     events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(REPEATS)]
     work()
     for start, end in events:
