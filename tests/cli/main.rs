@@ -3,4 +3,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod draw;
+mod fixtures;
+mod run;
 mod sandbox;
+mod targets;
+mod translate;

@@ -185,8 +185,7 @@ impl Check<'_> {
 
     /// Each variable of a storage class, with the type that it holds.
     fn variables(&self, class: StorageClass) -> impl Iterator<Item = (&Instruction, &Instruction)> {
-        let all =
-            self.module.preamble(&[Op::Variable]);
+        let all = self.module.preamble(&[Op::Variable]);
         all.filter(move |variable| variable.operands[0].unwrap_storage_class() == class)
             .map(|variable| (variable, self.operand(self.type_of(variable), 1)))
     }
@@ -364,7 +363,10 @@ impl Check<'_> {
             })
         };
         let local_size = Operand::ExecutionMode(ExecutionMode::LocalSize);
-        let size = self.module.preamble(&[Op::ExecutionMode]).filter(|mode| mode.operands[1] == local_size);
+        let size = self
+            .module
+            .preamble(&[Op::ExecutionMode])
+            .filter(|mode| mode.operands[1] == local_size);
         let sides = size
             .flat_map(|mode| &mode.operands[2..])
             .map(|side| u64::from(side.unwrap_literal_bit32()));

@@ -36,7 +36,11 @@ fn the_sample_on_portable() {
 
 #[test]
 fn the_sample_on_the_local_device() {
-    assert_passes(&Survey::new(common::device().target().clone()), &survey::sample(), TENSOR_KERNELS);
+    assert_passes(
+        &Survey::new(common::device().target().clone()),
+        &survey::sample(),
+        TENSOR_KERNELS,
+    );
 }
 
 /// The whole sample takes lavapipe minutes; `scripts/corpus-table --pipelines` builds it all.
@@ -52,7 +56,8 @@ fn the_driver_builds_a_slice_of_the_sample() {
 
 #[test]
 fn impeller_and_sdl_on_every_target() {
-    let functions = survey::whole(&["impeller", "impeller-blend", "impeller-ssbo", "sdl", "sdl-old"]);
+    let functions =
+        survey::whole(&["impeller", "impeller-blend", "impeller-ssbo", "sdl", "sdl-old"]);
     assert_eq!(functions.len(), 62);
     for target in [Target::desktop(), Target::portable(), common::device().target().clone()] {
         assert_passes(&Survey::new(target), &functions, 0);
@@ -91,7 +96,9 @@ fn a_module_that_the_validator_passes_can_still_be_beyond_its_target() {
     let mut lacking = desktop.clone();
     lacking.features.remove("storageBuffer16BitAccess");
     let small = desktop.clone().with_limit("maxComputeSharedMemorySize", 9000).unwrap();
-    for (target, why) in [(lacking, "storageBuffer16BitAccess"), (small, "maxComputeSharedMemorySize")] {
+    for (target, why) in
+        [(lacking, "storageBuffer16BitAccess"), (small, "maxComputeSharedMemorySize")]
+    {
         assert!(holds::holds(&shader, &target).unwrap_err().contains(why), "{why}");
     }
     shader.reflection.requires.features.clear();
