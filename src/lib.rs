@@ -27,6 +27,8 @@ pub mod target;
 mod translator;
 
 pub use air::Stage;
+#[cfg(feature = "hlsl")]
+pub use emit::Hlsl;
 pub use error::{Error, ErrorKind, Result};
 pub use library::{Function, Library};
 pub use options::Options;

@@ -130,6 +130,9 @@ impl Binder<'_> {
             let value = if self.is_enabled(input)? { self.argument(input, ty)? } else { None };
             args.push(value.unwrap_or_else(|| self.main.nodes.constant(ty, 0)));
         }
+        if self.cx.target.sm5 && self.interface.stage == Stage::Fragment {
+            self.other_varyings()?;
+        }
         let returned =
             self.append(Node::new(Op::CALL, result, &args).with_imm(entry.function.into()));
         self.outputs(&entry.outputs, returned)

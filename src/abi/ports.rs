@@ -148,23 +148,28 @@ impl Binder<'_> {
         Ok(self.varyings - 1)
     }
 
+    /// Direct3D packs narrow varyings together, by rules that one stage alone cannot follow.
+    fn varying(&self, argument: &Argument, ty: Type, location: u32) -> Result<StageVariable> {
+        let declared = describe(argument, ty, location)?;
+        let components = if self.cx.target.sm5 { 4 } else { declared.components };
+        Ok(StageVariable { key: argument.key.clone(), components, ..declared })
+    }
+
     pub(super) fn varying_input(&mut self, input: &Argument, ty: Type) -> Result<Option<Value>> {
         self.only_in(Stage::Fragment, input)?;
         let in_order = self.next_varying()?;
-        if input.unused {
-            return Ok(None);
-        }
         let key = input.key.as_deref().unwrap_or_default();
-        let location = match &self.cx.options.pipeline.varyings {
+        let location = match self.cx.options.pipeline.varyings.as_ref().map(|all| all.get(key)) {
             None => in_order,
-            Some(varyings) => *varyings.get(key).ok_or_else(|| {
+            Some(Some(&location)) => location,
+            Some(None) if input.unused => return Ok(None),
+            Some(None) => {
                 let message =
                     format!("the vertex function writes no varying `{}`", key.escape_debug());
-                Error::invalid("varying", message)
-            })?,
+                return Err(Error::invalid("varying", message));
+            }
         };
-        let mut declared =
-            StageVariable { key: input.key.clone(), ..describe(input, ty, location)? };
+        let mut declared = self.varying(input, ty, location)?;
         declared.interpolation = Some(interpolation(input, declared.component));
         self.check_unique(input, &declared, false)?;
         let variable = self.add_variable(Variable::Input(Port { declared, substitute: None }));
@@ -174,6 +179,20 @@ impl Binder<'_> {
         }
         let variable = self.leaf(variable, Type::pointer(DEVICE));
         Ok(Some(self.call("input.fragment_input".into(), ty, &[variable])))
+    }
+
+    /// Adds the vertex function's other varyings, for a target that links the stages by position.
+    pub(super) fn other_varyings(&mut self) -> Result<()> {
+        let Some(varyings) = &self.cx.options.pipeline.varyings else { return Ok(()) };
+        VARYINGS.check(varyings.len())?;
+        for (key, &location) in varyings {
+            let other = Argument { key: Some(key.clone()), ..Argument::default() };
+            let declared = self.varying(&other, Type::F32, location)?;
+            if self.check_unique(&other, &declared, false).is_ok() {
+                self.add_variable(Variable::Input(Port { declared, substitute: None }));
+            }
+        }
+        Ok(())
     }
 
     /// Framebuffer fetch, as an input attachment.
@@ -227,10 +246,8 @@ impl Binder<'_> {
         let declared = match output.kind.as_str() {
             "vertex_output" => {
                 self.only_in(Stage::Vertex, output)?;
-                StageVariable {
-                    key: output.key.clone(),
-                    ..describe(output, ty, self.next_varying()?)?
-                }
+                let location = self.next_varying()?;
+                self.varying(output, ty, location)?
             }
             "render_target" => {
                 self.only_in(Stage::Fragment, output)?;

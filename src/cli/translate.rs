@@ -183,8 +183,15 @@ impl Work {
         let code = match self.emit {
             Emit::Spirv => shader.words.iter().flat_map(|word| word.to_le_bytes()).collect(),
             Emit::Asm => crate::emit::disassemble(&shader.words)?.into(),
+            #[cfg(feature = "hlsl")]
             Emit::Hlsl => {
-                return Err(Error::unsupported("hlsl", "this m2v was built without HLSL"));
+                let hlsl = self.translator.to_hlsl(&shader)?;
+                return Ok((hlsl.source.into(), hlsl.reflection));
+            }
+            #[cfg(not(feature = "hlsl"))]
+            Emit::Hlsl => {
+                return Err(Error::unsupported("hlsl", "this m2v was built without HLSL")
+                    .with_help("install it with `--features hlsl`, which needs a C++ compiler"));
             }
         };
         Ok((code, shader.reflection))

@@ -6,11 +6,12 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::Op as Spv;
 
 use super::Emitter;
 use super::ops::Form;
-use crate::ir::{Effect, Loop, RegionId, Select, Statement, Value};
+use crate::ir::{Effect, Loop, Op, RegionId, Select, Statement, Value};
 
 /// A bool, or its opposite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +19,28 @@ pub struct Condition {
     pub value: Value,
     pub negated: bool,
 }
+
+/// `left` and `right` in a relation, or not in it.
+struct Comparison {
+    relation: Spv,
+    left: Value,
+    right: Value,
+    negated: bool,
+}
+
+/// Each relation and its negation, then both with the operands exchanged.
+const RELATIONS: [&[Spv]; 7] = {
+    use Spv::*;
+    [
+        &[IEqual, INotEqual],
+        &[FOrdEqual, FUnordNotEqual],
+        &[FUnordEqual, FOrdNotEqual],
+        &[ULessThan, UGreaterThanEqual, UGreaterThan, ULessThanEqual],
+        &[SLessThan, SGreaterThanEqual, SGreaterThan, SLessThanEqual],
+        &[FOrdLessThan, FUnordGreaterThanEqual, FOrdGreaterThan, FUnordLessThanEqual],
+        &[FUnordLessThan, FOrdGreaterThanEqual, FUnordGreaterThan, FOrdLessThanEqual],
+    ]
+};
 
 /// A part of one round of a loop.
 pub enum Step<'a> {
@@ -50,7 +73,8 @@ struct Fork<'a> {
 pub fn plan<'a>(emitter: &mut Emitter<'a>, looped: &'a Loop) -> Plan<'a> {
     let function = emitter.function;
     let (mut steps, mut after) = (Vec::new(), Vec::new());
-    let mut exit = Some((emitter.condition(looped.repeat), looped.exits.clone()));
+    let first_test = emitter.condition(looped.repeat);
+    let mut exit = Some((first_test, looped.exits.clone()));
     let mut region = looped.body;
     let mut ends_straight = true;
     while let Some((repeat, exits)) = &exit {
@@ -77,6 +101,9 @@ pub fn plan<'a>(emitter: &mut Emitter<'a>, looped: &'a Loop) -> Plan<'a> {
     ends_straight &= emitter.is_straight(&function[region].body);
     steps.push(Step::Statements(region, 0..function[region].body.len()));
     let breaks = after.len() / 2;
+    if exit.as_ref().is_none_or(|(repeat, _)| *repeat != first_test) {
+        emitter.survey.forget_test(looped.repeat);
+    }
     steps.extend(after.into_iter().rev());
     Plan { steps, breaks, exit, ends_straight }
 }
@@ -86,9 +113,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn condition(&mut self, value: Value) -> Condition {
         let node = &self.function.nodes[value];
         match (self.forms.of(node.op), node.args.first()) {
-            (Form::Spirv(spirv::Op::LogicalNot), Some(&value)) => {
-                Condition { value, negated: true }
-            }
+            (Form::Spirv(Spv::LogicalNot), Some(&value)) => Condition { value, negated: true },
             _ => Condition { value, negated: false },
         }
     }
@@ -108,7 +133,7 @@ impl<'a> Emitter<'a> {
     /// next round may be computed after it.
     fn fork(&mut self, region: RegionId, repeat: Condition, exits: &[Value]) -> Option<Fork<'a>> {
         let function = self.function;
-        let needed: rustc_hash::FxHashSet<_> = exits.iter().chain([&repeat.value]).collect();
+        let needed: FxHashSet<_> = exits.iter().collect();
         let is_for_next_round = |statement: &Statement| {
             matches!(statement, Statement::Node(value) if !needed.contains(value)
                 && self.cx.rules.op(function.nodes[*value].op).effect <= Effect::Reads)
@@ -132,10 +157,37 @@ impl<'a> Emitter<'a> {
         let tested = self.condition(tested);
         let holds = match self.function.nodes.as_constant(tested.value) {
             Some(bits) => bits != 0,
-            None if tested.value == selector.value => (arm == 0) != selector.negated,
-            None => return None,
+            None => ((arm == 0) != selector.negated) == self.agree(tested.value, selector.value)?,
         };
         Some((holds != tested.negated) != repeat.negated)
+    }
+
+    /// Whether two bools are always equal or always opposite, if that shows.
+    fn agree(&mut self, a: Value, b: Value) -> Option<bool> {
+        if a == b {
+            return Some(true);
+        }
+        let (a, b) = (self.comparison(a)?, self.comparison(b)?);
+        let same = |x: Value, y: Value| {
+            x == y || (self.node(x).op == Op::CONST && self.node(x) == self.node(y))
+        };
+        let in_order = same(a.left, b.left) && same(a.right, b.right);
+        let is_symmetric = matches!(a.relation, Spv::IEqual | Spv::FOrdEqual | Spv::FUnordEqual);
+        let crossed = is_symmetric && same(a.left, b.right) && same(a.right, b.left);
+        (a.relation == b.relation && (in_order || crossed)).then_some(a.negated == b.negated)
+    }
+
+    /// Rules turn a negated comparison into the opposite one, which this undoes.
+    fn comparison(&mut self, value: Value) -> Option<Comparison> {
+        let node = self.node(value);
+        let (Form::Spirv(op), &[a, b]) = (self.forms.of(node.op), node.args.as_slice()) else {
+            return None;
+        };
+        RELATIONS.iter().find_map(|forms| {
+            let form = forms.iter().position(|&known| known == op)?;
+            let (left, right) = if form < 2 { (a, b) } else { (b, a) };
+            Some(Comparison { relation: forms[0], left, right, negated: form % 2 == 1 })
+        })
     }
 
     /// The values, with the selection's results replaced by what one arm yields.

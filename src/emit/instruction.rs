@@ -8,7 +8,7 @@ use super::needs::Needs;
 use super::ops::{Form, Own};
 use super::writer::{Id, Words};
 use crate::error::{Error, Result};
-use crate::ir::{Node, Op, Type, Value};
+use crate::ir::{Effect, Node, Op, Type, Value};
 use crate::reflection::Stage;
 
 /// Whether an opcode lies in a run of the grammar.
@@ -107,6 +107,11 @@ impl<'a> Emitter<'a> {
             _ if node.is_leaf() || self.is_constant(value) => return Ok(()),
             Form::Own(Own::At | Own::Faces) | Form::Spirv(Spv::SampledImage) => return Ok(()),
             Form::Spirv(Spv::LogicalNot) if !self.survey.is_operand[value.index()] => return Ok(()),
+            _ if self.survey.is_needless(value)
+                && self.cx.rules.op(node.op).effect == Effect::Pure =>
+            {
+                return Ok(());
+            }
             Form::Own(own) => self.write_own(own, value)?,
             Form::Spirv(Spv::Load) => self.load(node)?,
             Form::Spirv(Spv::Store) => self.store(node)?,

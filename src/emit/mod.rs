@@ -9,6 +9,8 @@ mod breaks;
 mod control;
 mod float;
 mod fragment;
+#[cfg(feature = "hlsl")]
+mod hlsl;
 mod image;
 mod instruction;
 mod memory;
@@ -26,6 +28,8 @@ use rustc_hash::FxHashMap;
 use spirv::ExecutionModel;
 
 pub use asm::disassemble;
+#[cfg(feature = "hlsl")]
+pub use hlsl::Hlsl;
 pub use needs::enabling_fact;
 use writer::{Id, Writer};
 
@@ -123,10 +127,11 @@ impl Emitter<'_> {
         }
         self.write_body()?;
         let (model, threadgroup) = match stage {
-            Stage::Vertex => (ExecutionModel::Vertex, self.declare_unwritten().map(|()| None)?),
+            Stage::Vertex => (ExecutionModel::Vertex, None),
             Stage::Fragment => (ExecutionModel::Fragment, self.finish_fragment().map(|()| None)?),
             Stage::Kernel => (ExecutionModel::GLCompute, Some(self.finish_threadgroup()?)),
         };
+        self.declare_unused()?;
         self.finish_arrays();
         self.finish_floats()?;
         let reflection = Reflection {

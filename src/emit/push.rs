@@ -101,7 +101,8 @@ impl Emitter<'_> {
                 self.touch_resource(buffer, View::Plain, Access::None)?;
             }
         }
-        self.push.layout = Some(PushConstants { offset: start, size, in_buffer, fields });
+        self.push.layout =
+            Some(PushConstants { offset: start, size, in_buffer, fields, register: None });
         let block = self.out.block_type(&members);
         self.push.variable = self.out.variable(self.push.class(), block, None);
         Ok(())

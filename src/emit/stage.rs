@@ -258,15 +258,24 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Declares the varyings that a vertex function never writes: a fragment function may read them.
-    pub(super) fn declare_unwritten(&mut self) -> Result<()> {
+    /// Declares the varyings that a vertex function never writes, since a fragment function may read
+    /// them. Direct3D links by position, so there a fragment function declares all of its own too.
+    pub(super) fn declare_unused(&mut self) -> Result<()> {
         for (index, variable) in self.variables.iter().enumerate() {
-            if let (Variable::Output(port), false) =
-                (variable, self.ports.located.contains_key(&index))
-            {
-                let ty = lane_type(port.declared.component).with_lanes(port.declared.components);
-                self.located(index, &port.declared, true, ty)?;
-            }
+            let (port, is_output) = match (variable, self.interface.stage) {
+                _ if self.ports.located.contains_key(&index) => continue,
+                (Variable::Output(port), Stage::Vertex) => (&port.declared, true),
+                (Variable::Input(port), Stage::Fragment) if self.cx.target.sm5 => {
+                    (&port.declared, false)
+                }
+                _ => continue,
+            };
+            self.located(
+                index,
+                port,
+                is_output,
+                lane_type(port.component).with_lanes(port.components),
+            )?;
         }
         Ok(())
     }

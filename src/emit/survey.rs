@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashMap;
 use spirv::Op as Spv;
 
 use super::float::{self, Arithmetic};
@@ -14,6 +15,8 @@ use crate::rules::Program;
 pub struct Survey {
     /// For each value, whether it is used other than as the condition of a branch.
     pub is_operand: Vec<bool>,
+    /// How many selections and loops test each value.
+    tests: FxHashMap<Value, u32>,
     /// Its `emit.push` nodes.
     pub pushes: Vec<Value>,
     /// The textures whose texels it reaches with atomics, which need a format.
@@ -42,8 +45,12 @@ impl Survey {
             survey.mark(&function[region].yields);
             for statement in &function[region].body {
                 match statement {
-                    Statement::Select(select) => regions.extend(&select.arms),
+                    Statement::Select(select) => {
+                        *survey.tests.entry(select.selector).or_default() += 1;
+                        regions.extend(&select.arms);
+                    }
                     Statement::Loop(looped) => {
+                        *survey.tests.entry(looped.repeat).or_default() += 1;
                         survey.mark(&looped.inits);
                         survey.mark(&looped.exits);
                         regions.push(looped.body);
@@ -60,6 +67,16 @@ impl Survey {
             }
         }
         survey
+    }
+
+    /// Takes back a test that a break has made needless.
+    pub fn forget_test(&mut self, value: Value) {
+        self.tests.entry(value).and_modify(|count| *count -= 1);
+    }
+
+    /// Whether such tests were the only uses of a value.
+    pub fn is_needless(&self, value: Value) -> bool {
+        !self.is_operand[value.index()] && self.tests.get(&value) == Some(&0)
     }
 
     fn mark(&mut self, values: &[Value]) {

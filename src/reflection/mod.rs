@@ -159,6 +159,9 @@ pub struct PushConstants {
     pub in_buffer: bool,
     /// Its fields, by offset.
     pub fields: Vec<PushField>,
+    /// In HLSL output, the register of the constant buffer that holds them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub register: Option<String>,
 }
 
 /// One value in [`PushConstants`], little-endian.

@@ -1,0 +1,18 @@
+//! The shader ABI and the emitter: what is bound where, what the reflection says, and what is drawn.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod attributes;
+mod bindings;
+mod control;
+mod fragment;
+mod grammar;
+#[cfg(feature = "hlsl")]
+mod hlsl;
+mod requirements;
+mod scene;
+mod sm5;
+mod source;
+mod stages;
+mod varyings;

@@ -1,0 +1,101 @@
+//! The stages that are refused, and metadata that cannot be right.
+
+use m2v::{Library, Options, Target, Translator};
+
+use crate::common::library;
+use crate::source::{assert_refused, expand, try_translate};
+
+fn refuses(text: &str, code: &str, words: &str) {
+    assert_refused(try_translate(text, Target::desktop(), &Options::default()), code, words);
+}
+
+#[test]
+fn later_stages_are_refused_by_name() {
+    refuses("mesh @m() {\nret void\n}", "stage", "mesh functions");
+    refuses(
+        "kernel @k(ptr addrspace(4) %b [[imageblock]]) {\nret void\n}",
+        "stage",
+        "tile functions",
+    );
+    let patch = "!1 = !{!\"air.patch\", !\"triangle\", !\"air.patch_control_point\", i32 3}";
+    refuses(&format!("{patch}\nvertex @v() [[!1]] {{\nret void\n}}"), "stage", "tessellation");
+    let structure =
+        "ptr addrspace(1) %s [[instance_acceleration_structure location_index 0 1 read]]";
+    refuses(&format!("kernel @k({structure}) {{\nret void\n}}"), "stage", "ray tracing");
+}
+
+#[test]
+fn real_mesh_and_ray_tracing_functions_are_refused_by_stage() {
+    let translator = Translator::new(&[], Target::desktop()).unwrap();
+    let mut options = Options::default();
+    options.missing_constants = m2v::options::MissingConstants::Zero;
+    let refusals = |name| {
+        let library = Library::parse(library(name)).unwrap();
+        let errors = library.functions().filter_map(|it| translator.translate(&it, &options).err());
+        errors.map(|error| error.code()).collect::<Vec<_>>()
+    };
+    assert_eq!(refusals("mesh"), ["stage"]);
+    assert_eq!(refusals("raytracing"), ["stage", "stage"]);
+}
+
+#[test]
+fn impossible_metadata_is_refused() {
+    let kernel = |input: &str| format!("kernel @k({input}) {{\nret void\n}}");
+    refuses(
+        &kernel("ptr addrspace(1) %b [[buffer location_index 32 1 read]]"),
+        "metadata",
+        "limit of 32",
+    );
+    refuses(&kernel("i32 %b [[buffer location_index 0 1 read]]"), "metadata", "not a pointer");
+    refuses(
+        &kernel("ptr addrspace(2) %s [[sampler location_index 15 2]]"),
+        "metadata",
+        "limit of 16",
+    );
+    refuses(
+        &kernel("ptr addrspace(1) %t [[texture location_index 0 1 read : texture9d<float>]]"),
+        "texture-type",
+        "texture9d",
+    );
+    refuses(
+        &kernel("float %a [[vertex_input location_index 0 1 : float]]"),
+        "metadata",
+        "in a kernel function",
+    );
+    let color = "float [[render_target 0 0 : float]]";
+    refuses(
+        &format!("fragment @f() -> ({color}, {color}) {{\nreturn 0.0; 0.0\n}}"),
+        "metadata",
+        "shares location 0",
+    );
+    refuses(
+        "fragment @f() -> (i64 [[render_target 0 0 : ulong]]) {\nreturn 0\n}",
+        "stage-variable",
+        "ulong",
+    );
+    refuses(
+        "vertex @v() -> (float [[depth : float]]) {\nreturn 0.0\n}",
+        "stage",
+        "no built-in FragDepth",
+    );
+}
+
+#[test]
+fn a_signature_needs_no_pipeline() {
+    let source = expand(
+        "mesh @m(ptr addrspace(2) %u [[buffer buffer_size 24 location_index 3 1 read arg_type_align_size 8 : Uniforms]],
+            ptr addrspace(3) %tile [[buffer location_index 1 1 read_write arg_unused : float]]) {\nret void\n}",
+    );
+    let library = Library::parse(source.as_bytes()).unwrap();
+    let signature = library.functions().next().unwrap().signature().unwrap();
+    let inputs: Vec<_> = signature
+        .inputs
+        .iter()
+        .map(|it| (&*it.kind, &*it.name, it.index, it.size, it.used))
+        .collect();
+    assert_eq!(signature.stage, "mesh");
+    assert_eq!(
+        inputs,
+        [("buffer", "u", Some(3), Some(24), true), ("threadgroup", "tile", Some(1), None, false)]
+    );
+}
