@@ -6,7 +6,7 @@ pub mod describe;
 pub mod format;
 pub mod front;
 pub mod program;
-mod walk;
+pub mod walk;
 
 use self::front::Compiler;
 use self::front::parse::ParsedSet;

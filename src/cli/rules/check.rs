@@ -164,8 +164,10 @@ impl Check {
             .map(|file| file as u16)
             .collect();
         let solver = self.prove.then_some(&z3 as Solver);
-        let findings =
-            check::check(stack, &Settings { files: Some(files), solver, seed: self.seed });
+        let findings = check::check(
+            stack,
+            &Settings { files: Some(files), rule: None, solver, seed: self.seed },
+        );
         report.tests += findings.tests;
         for problem in &findings.problems {
             *(if problem.is_error() { &mut report.errors } else { &mut report.warnings }) += 1;

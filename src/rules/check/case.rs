@@ -58,8 +58,8 @@ pub struct Interests {
     /// It asks whether a value is a constant, or for its bits.
     pub constants: bool,
     known_bits: bool,
-/// It asks whether two operands are the same value.
-sameness: bool,
+    /// It asks whether two operands are the same value.
+    sameness: bool,
     pub flags: Flags,
     /// The facts that it or its templates ask.
     pub facts: BTreeSet<u16>,
@@ -75,7 +75,7 @@ impl Interests {
             match expr {
                 Expr::Builtin(builtin, _) => {
                     use Builtin::*;
-interests.sameness |= builtin == Same;
+                    interests.sameness |= builtin == Same;
                     interests.known_bits |= matches!(builtin, KnownZeros | UpperBound);
                     interests.constants |=
                         matches!(builtin, IsConst | IsSplat | IsZero | IsPowerOfTwo)
@@ -135,7 +135,7 @@ pub struct Maker<'a> {
 struct Draft {
     bound: BTreeMap<Slot, Input>,
     /// The type of each unknown so far.
-unknowns: Vec<Type>,
+    unknowns: Vec<Type>,
     earlier: Vec<u64>,
 }
 
@@ -148,7 +148,15 @@ impl<'a> Maker<'a> {
             seed,
         ));
         let (left, interests) = (Left::new(program, rule), Interests::new(program, rule));
-        Maker { program, rule, left: Rc::new(left), interests, rng, all_constant: false, spellings: Vec::new() }
+        Maker {
+            program,
+            rule,
+            left: Rc::new(left),
+            interests,
+            rng,
+            all_constant: false,
+            spellings: Vec::new(),
+        }
     }
 
     /// A typing with these elements. Without `lanes`, each group has a count of its own.
@@ -191,7 +199,7 @@ impl<'a> Maker<'a> {
     /// A case at these types, unless one of its ops cannot have them.
     pub fn case(&mut self, typing: &Typing, main: Type, target: usize) -> Option<Case> {
         let (left, mut draft) = (Rc::clone(&self.left), Draft::default());
-let root = &left.root;
+        let root = &left.root;
         draft.earlier.clone_from(&self.interests.numbers);
         let (name, op) = match self.rule.head {
             Head::Op(op) => (self.program.op_name(op).to_owned(), Some(op)),
@@ -275,20 +283,24 @@ let root = &left.root;
             inputs.push(match position.pattern.form {
                 Form::Absent => Input::Absent,
                 _ if may_lack && self.rng.bool() => Input::Absent,
-                Form::Any | Form::Bind(_) if is_index && value_slot(position.pattern.form).is_none_or(|it| !draft.bound.contains_key(&it)) => {
+                Form::Any | Form::Bind(_)
+                    if is_index
+                        && value_slot(position.pattern.form)
+                            .is_none_or(|it| !draft.bound.contains_key(&it)) =>
+                {
                     self.literal(position, &inputs, draft)
                 }
                 _ => self.operand(position, typing, draft)?,
             });
         }
         let types: Vec<Type> = inputs.iter().map(type_of).collect();
-        op.is_none_or(|op| is_well_formed(self.program, op, ty, &types))
-        .then_some(inputs)
+        op.is_none_or(|op| is_well_formed(self.program, op, ty, &types)).then_some(inputs)
     }
 
     /// A literal operand, which after vectors is the index of one of their lanes.
     fn literal(&mut self, position: &Position, before: &[Input], draft: &mut Draft) -> Input {
-        let lanes: u32 = before.iter().map(type_of).filter(|ty| ty.is_vector()).map(Type::lanes).sum();
+        let lanes: u32 =
+            before.iter().map(type_of).filter(|ty| ty.is_vector()).map(Type::lanes).sum();
         let index = self.rng.u32(..if lanes == 0 { 4 } else { lanes });
         let input = Input::Constant(Constant::splat(Type::I32, index.into()));
         draft.bound.extend(value_slot(position.pattern.form).map(|slot| (slot, input.clone())));
@@ -316,7 +328,7 @@ let root = &left.root;
             Form::Op(op, ..) => {
                 Input::Op(op, ty, self.operands(Some(op), ty, position, typing, draft)?)
             }
-            
+
             _ => self.leaf(ty, slot, draft),
         };
         draft.bound.extend(slot.map(|slot| (slot, input.clone())));
@@ -328,7 +340,10 @@ let root = &left.root;
         let is_guarded = slot.is_some_and(|slot| self.interests.guarded.contains(&slot));
         let chance = if is_guarded { 6 } else { 1 } * u8::from(self.interests.constants);
         let twins = (0..).zip(&draft.unknowns).filter(|it| *it.1 == ty).map(|it| it.0);
-        let twin = self.rng.choice(twins.collect::<Vec<u32>>()).filter(|_| self.interests.sameness && self.rng.bool());
+        let twin = self
+            .rng
+            .choice(twins.collect::<Vec<u32>>())
+            .filter(|_| self.interests.sameness && self.rng.bool());
         let unknown = Input::Unknown(twin.unwrap_or(draft.unknowns.len() as u32), ty);
         draft.unknowns.extend(twin.is_none().then_some(ty));
         if !Constant::can_hold(ty)

@@ -22,6 +22,8 @@ const DRAWN_TYPINGS: usize = 48;
 /// and how many are drawn at most to find those.
 const MATCHES: usize = 64;
 const DRAWS: usize = 800;
+/// How many instructions the calls of one rule may expand to before no more are drawn.
+const INSTRUCTIONS: usize = 1500;
 /// How many calls of a simplification are also run with all others enabled, to find loops.
 const LOOP_TRIALS: usize = 3;
 
@@ -32,26 +34,46 @@ impl Checker<'_> {
             !name.starts_with("resource.") && !name.starts_with("lanes.")
         };
         let is_typed = |op: Op| {
-            typing::is_fully_typed(self.program, op) && !matches!(self.program.op(op).result, Shape::Pair(_))
+            typing::is_fully_typed(self.program, op)
+                && !matches!(self.program.op(op).result, Shape::Pair(_))
         };
         ops(maker).into_iter().all(is_typed) && maker.interests.facts.iter().all(is_modelled)
     }
 
-    pub(super) fn try_every_type(&self, index: usize, op: Op, maker: &mut Maker, record: &mut Record) -> Step {
+    pub(super) fn try_every_type(
+        &self,
+        index: usize,
+        op: Op,
+        maker: &mut Maker,
+        record: &mut Record,
+    ) -> Step {
         // Each typing with a target. Those that match once are likely to again.
         let (mut settings, mut matched) = (Vec::new(), Vec::new());
-        for typing in typings(maker) {
+        // With nothing to compare against, a rule is only checked for its types.
+        let has_meaning = Meaning::of(op, self.program.op(op).code).is_some();
+        let enough = if has_meaning { MATCHES } else { 1 };
+        for typing in typings(maker, has_meaning) {
             let is_narrow = typing.iter().any(|ty| ty.bits() > 1 && ty.bits() != 32);
-            let targets = if maker.interests.facts.is_empty() { 1 + usize::from(is_narrow) } else { 3 };
-            settings.extend((0..targets).map(|target| (typing.clone(), target)));
+            let targets = match maker.interests.facts.is_empty() {
+                _ if !has_meaning
+                    || (typing.iter().any(|ty| ty.is_vector()) && maker.rng.bool()) =>
+                {
+                    let target = maker.rng.usize(..2);
+                    target..=target
+                }
+                true => 0..=usize::from(is_narrow),
+                false => 0..=2,
+            };
+            settings.extend(targets.map(|target| (typing.clone(), target)));
         }
-        let has_literals = |op| self.program.operands_of(op).iter().any(|it| it.literal || it.optional);
+        let has_literals =
+            |op| self.program.operands_of(op).iter().any(|it| it.literal || it.optional);
         let is_choosy = maker.interests.is_choosy() || ops(maker).into_iter().any(has_literals);
         for draw in 0..settings.len() + if is_choosy && !settings.is_empty() { DRAWS } else { 0 } {
             let before = record.made + record.refused;
             let at = match maker.rng.choice(&matched) {
                 _ if draw < settings.len() => draw,
-                _ if before >= MATCHES => break,
+                _ if before >= enough || record.instructions > INSTRUCTIONS => break,
                 Some(&at) if maker.rng.bool() => at,
                 _ => maker.rng.usize(..settings.len()),
             };
@@ -63,17 +85,26 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn try_declared(&self, index: usize, op: Op, case: Case, maker: &mut Maker, record: &mut Record) -> Step {
+    fn try_declared(
+        &self,
+        index: usize,
+        op: Op,
+        case: Case,
+        maker: &mut Maker,
+        record: &mut Record,
+    ) -> Step {
         let has_meaning = Meaning::of(op, self.program.op(op).code).is_some();
         match self.try_case(index, &case, false) {
             Trial::NoMatch => {}
             Trial::Refused => record.refused += 1,
-            Trial::Made(expansion) => return self.examine(index, op, (case, expansion), maker, record),
+            Trial::Made(expansion) => {
+                return self.examine(index, op, (case, expansion), maker, record);
+            }
             Trial::Failed(..) if self.is_outranked(index, &case) => {}
-            Trial::Failed(error, exprs) => {
+            Trial::Failed(error) => {
                 // An op of the rules' own may be given only constants where it wants them.
                 let wants_constants = error.code() == "not-known" && !has_meaning;
-                let failure = Failure { case, error, exprs };
+                let failure = Failure { case, error };
                 if !wants_constants && !failure.is_missing_rule() {
                     return Err(self.failure(index, &failure));
                 }
@@ -84,12 +115,21 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn examine(&self, index: usize, op: Op, made: (Case, Expansion), maker: &mut Maker, record: &mut Record) -> Step {
+    fn examine(
+        &self,
+        index: usize,
+        op: Op,
+        made: (Case, Expansion),
+        maker: &mut Maker,
+        record: &mut Record,
+    ) -> Step {
         let (case, expansion) = made;
+        let size = expansion.function.nodes.count();
         record.made += 1;
+        record.instructions += size;
         if Constant::can_hold(case.ty) && Meaning::of(op, self.program.op(op).code).is_some() {
             // A rule for few types has few cases, so the first ones are run for longer.
-            let rounds = if record.made <= 4 { 8 } else { 1 };
+            let rounds = if record.made <= 4 && size < INSTRUCTIONS / 20 { 8 } else { 1 };
             let sides = Sides { program: self.program, op, case: &case, expansion: &expansion };
             match sides.compare(rounds, &mut maker.rng) {
                 Ok(rows) => record.compared += rows,
@@ -99,10 +139,10 @@ impl Checker<'_> {
         }
         if maker.rule.simplify
             && record.made <= LOOP_TRIALS
-            && let Trial::Failed(error, exprs) = self.try_case(index, &case, true)
+            && let Trial::Failed(error) = self.try_case(index, &case, true)
             && error.kind() == ErrorKind::Limit
         {
-            return Err(self.failure(index, &Failure { case, error, exprs }));
+            return Err(self.failure(index, &Failure { case, error }));
         }
         if self.shared.settings.solver.is_some() && !case.ty.is_vector() {
             record.provable.push((case, expansion));
@@ -122,24 +162,28 @@ fn ops(maker: &Maker) -> Vec<Op> {
 
 /// Typings that the ops of a left side accept: each combination of elements as scalars and as
 /// vectors, or a sample if there are many.
-fn typings(maker: &mut Maker) -> Vec<Typing> {
+fn typings(maker: &mut Maker, is_thorough: bool) -> Vec<Typing> {
     const ATTEMPTS_AT_LANES: usize = 12;
     let mut choices = vec![vec![Type::VOID]; maker.left.groups.len()];
     for group in typing::groups_in_use(&maker.left) {
-        choices[group] = typing::elements(maker.left.groups[group], true);
+        choices[group] = typing::elements(maker.left.groups[group], is_thorough);
     }
     let total = choices.iter().fold(1usize, |total, it| total.saturating_mul(it.len().max(1)));
     let is_drawn = total > COMBINATIONS;
     let attempts = 2 + if changes_lanes(maker) { ATTEMPTS_AT_LANES } else { 0 };
-let mut found = BTreeSet::new();
+    let mut found = BTreeSet::new();
     let mut typings = Vec::new();
     for number in 0..total.min(COMBINATIONS) {
         let elements = if is_drawn { drawn(&choices, maker) } else { nth(&choices, number) };
-        let vector = maker.rng.u32(2..=4);
+        let vector = if is_thorough { maker.rng.u32(2..=4) } else { 2 };
         let mut accepted = 0;
         for attempt in 0..attempts {
-            let typing = maker.typing(&elements, [1, vector].get(attempt).copied());
-            if accepted < 3 && !found.contains(&typing) && maker.case(&typing, Type::VOID, 0).is_some() {
+            let lanes = [1, vector].get(attempt).copied();
+            let typing = maker.typing(&elements, lanes.or((attempt < 5).then_some(attempt as u32)));
+            if accepted < 3
+                && !found.contains(&typing)
+                && maker.case(&typing, Type::VOID, 0).is_some()
+            {
                 accepted += 1;
                 found.insert(typing.clone());
                 typings.push(typing);
@@ -171,9 +215,10 @@ fn nth(choices: &[Vec<Type>], mut number: usize) -> Vec<Type> {
 fn drawn(choices: &[Vec<Type>], maker: &mut Maker) -> Vec<Type> {
     let main = typing::USUAL[maker.rng.usize(..typing::USUAL.len())];
     let is_uniform = maker.rng.bool();
-    let pick = |elements: &Vec<Type>| match elements.contains(&main) && (is_uniform || maker.rng.bool()) {
-        true => main,
-        false => maker.rng.choice(elements).copied().unwrap_or(Type::VOID),
-    };
+    let pick =
+        |elements: &Vec<Type>| match elements.contains(&main) && (is_uniform || maker.rng.bool()) {
+            true => main,
+            false => maker.rng.choice(elements).copied().unwrap_or(Type::VOID),
+        };
     choices.iter().map(pick).collect()
 }

@@ -4,15 +4,18 @@ use super::Checker;
 use super::case::Maker;
 use super::judge::{Failure, Record, Step};
 use super::trial::Trial;
-use super::typing::{self, USUAL};
-use crate::error::ErrorKind;
-use crate::ir::{Effect, Type};
+use super::typing::{self, Typing, USUAL};
+use crate::error::{Error, ErrorKind};
+use crate::ir::Type;
 use crate::rules::front::classes::Admitted;
 use crate::rules::front::problem::{Problem, Severity};
-use crate::rules::program::{Builtin, Code, Expr};
+use crate::rules::program::{Builtin, Code, Expr, Shape};
+use crate::rules::walk::{self, Reach};
 
-/// How many calls are guessed around one type, when that is the only one to try.
-const GUESSES: usize = 64;
+/// How many calls with operands of mixed types are guessed around one type.
+const MIXED_GUESSES: usize = 12;
+/// The most groups of operands for which a few guesses can be expected to find a call that works.
+const MAX_GROUPS: usize = 5;
 
 impl Checker<'_> {
     /// Where types are left open, only real calls say which can occur. So a rule is wrong if no
@@ -24,30 +27,31 @@ impl Checker<'_> {
         maker: &mut Maker,
         record: &mut Record,
     ) -> Step {
-        let class = self.only_class(maker);
-        let mains = self.main_types(maker, class);
+        let is_simple =
+            typing::groups_in_use(&maker.left).len() <= MAX_GROUPS && !self.needs_context(maker);
+        let class = self.only_class(maker).filter(|_| is_simple);
+        if is_tested && class.is_none() {
+            return Ok(());
+        }
         let mut first_failure = None;
-        for &main in &mains {
+        // One that is not simple is tried only to see that it ends.
+        for main in
+            self.main_types(maker, class).into_iter().take(if is_simple { usize::MAX } else { 1 })
+        {
             let before = record.made + record.refused;
-            let failure = self.try_main_type(
-                index,
-                main,
-                class.is_some(),
-                GUESSES / mains.len().min(4),
-                maker,
-                record,
-            )?;
+            let typings = guesses(maker, main, is_simple && class.is_none());
+            let failure = self.try_guesses(index, main, &typings, maker, record)?;
             let works = record.made + record.refused > before;
             if works && class.is_none() {
                 return Ok(());
             }
-            first_failure = first_failure.or(failure.filter(|_| !works));
+            let is_news = |it: &Failure| is_simple && !works && !self.is_outranked(index, &it.case);
+            first_failure = first_failure.or_else(|| failure.filter(is_news));
         }
-        let is_simple = typing::groups_in_use(&maker.left).len() <= 5 && !self.needs_context(maker);
         let works = is_tested || record.made + record.refused > 0;
-        match first_failure.filter(|_| is_simple) {
+        match first_failure {
             Some(failure) if !works => Err(self.failure(index, &failure)),
-            Some(failure) if class.is_some() && !failure.is_missing_rule() => {
+            Some(failure) if !failure.is_missing_rule() => {
                 let problem = self
                     .failure(index, &failure)
                     .note("help: narrow the rule to the types that it is for");
@@ -57,57 +61,43 @@ impl Checker<'_> {
         }
     }
 
-    /// Tries calls around one type until one works. Gives the first that failed.
-    fn try_main_type(
+    /// Tries calls until one works. Gives the first that failed.
+    fn try_guesses(
         &self,
         index: usize,
         main: Type,
-        only_result: bool,
-        guesses: usize,
+        typings: &[Typing],
         maker: &mut Maker,
         record: &mut Record,
     ) -> Step<Option<Failure>> {
-        let (result, mut first_failure) = (maker.left.root.group, None);
-        let is_free = maker.left.root.operands.iter().all(|it| it.group != result);
-        for guess in 0..guesses {
-            // The operands are as the name says and the result is open, or the other way round.
-            let varies_result = guess % 2 == 1 || only_result;
-            let mut typing = maker.guess(main, |group, rng| {
-                guess > 0
-                    && (group == result) == varies_result
-                    && (varies_result && is_free || !varies_result && rng.bool())
-            });
-            if guess == 1 && is_free && maker.rule.result.optional && !self.gives_value(maker) {
-                typing[result] = Type::VOID;
+        let mut first_failure = None;
+        for typing in typings {
+            let Some(mut case) = maker.case(typing, main, 0) else { continue };
+            let mut trial = self.try_case(index, &case, false);
+            if matches!(&trial, Trial::Failed(error) if wants_constants(error))
+                && !maker.all_constant
+            {
+                maker.all_constant = true;
+                case = maker.case(typing, main, 0).unwrap_or(case);
+                trial = self.try_case(index, &case, false);
             }
-            let Some(case) = maker.case(&typing, main, 0) else { continue };
-            match self.try_case(index, &case, false) {
+            match trial {
                 Trial::NoMatch => continue,
                 Trial::Made(_) => record.made += 1,
                 Trial::Refused => record.refused += 1,
-                Trial::Failed(error, exprs)
-                    if error.kind() == ErrorKind::Limit && !maker.all_constant =>
-                {
-                    return Err(self.failure(index, &Failure { case, error, exprs }));
+                // A made-up constant may be a count that no shader would pass.
+                Trial::Failed(_) if maker.all_constant => continue,
+                Trial::Failed(error) if error.kind() == ErrorKind::Limit => {
+                    return Err(self.failure(index, &Failure { case, error }));
                 }
-                Trial::Failed(..) if self.is_outranked(index, &case) => continue,
-Trial::Failed(error, exprs) => { maker.all_constant |= error.code() == "not-known"
-                        || error.message().contains("must be a constant");
-                    first_failure.get_or_insert(Failure { case, error, exprs });
+                Trial::Failed(error) => {
+                    first_failure.get_or_insert(Failure { case, error });
                     continue;
                 }
             }
             break;
         }
-        Ok(first_failure)
-    }
-
-    /// Whether a rule's right side is only worth its value, so that a call with no result is unlikely.
-    fn gives_value(&self, maker: &Maker) -> bool {
-        !self.reaches(maker.rule.body, |expr| {
-            matches!(expr, Expr::Op { op, .. } if self.program.op(op).effect == Effect::Writes)
-                || matches!(expr, Expr::Intrinsic { .. } | Expr::Absent)
-        })
+        Ok(first_failure.filter(|_| !maker.all_constant))
     }
 
     /// The class of a rule's operands, if all that are not of one fixed type share it.
@@ -127,24 +117,25 @@ Trial::Failed(error, exprs) => { maker.all_constant |= error.code() == "not-know
         names.flat_map(|name| name.split('.')).filter_map(Type::parse).collect()
     }
 
-    fn main_types(&self, maker: &mut Maker, class: Option<Admitted>) -> Vec<Type> {
+    fn main_types(&self, maker: &Maker, class: Option<Admitted>) -> Vec<Type> {
         let named = self.named_types(maker);
         if !named.is_empty() {
             return named;
         }
         let admitted = class.unwrap_or(Admitted::ANY);
-        let lanes = if class.is_some() { vec![1, maker.rng.u32(2..=4)] } else { vec![1, 4, 2, 3] };
-        let elements =
-            USUAL.into_iter().filter(|it| typing::elements(admitted, false).contains(it));
-        let mut mains: Vec<Type> = (lanes.iter())
-            .flat_map(|&lanes| {
-                elements.clone().map(move |element| typing::with_lanes(admitted, element, lanes))
-            })
-            .collect();
-        mains.dedup();
-        mains
+        let elements = typing::elements(admitted, false);
+        let scalars =
+            USUAL.into_iter().filter(|it| elements.contains(it)).map(|element| (element, 1));
+        let lanes: &[u32] = if class.is_some() { &[2] } else { &[4, 2, 3] };
+        let vectors = scalars
+            .clone()
+            .take(2)
+            .flat_map(|(element, _)| lanes.iter().map(move |&lanes| (element, lanes)));
+        scalars
+            .chain(vectors)
+            .map(|(element, lanes)| typing::with_lanes(admitted, element, lanes))
+            .collect()
     }
-
     /// Whether a rule depends on things that a made-up call does not have.
     fn needs_context(&self, maker: &Maker) -> bool {
         let is_struct = |admitted: &Admitted| typing::elements(*admitted, false).is_empty();
@@ -167,5 +158,41 @@ Trial::Failed(error, exprs) => { maker.all_constant |= error.code() == "not-know
             .any(|it| is_struct(it) || has_pointer(it) || it.exact.is_some_and(|ty| ty.lanes() > 4))
             || self.reaches(maker.rule.body, uses_handles)
     }
+}
 
+fn wants_constants(error: &Error) -> bool {
+    error.code() == "not-known" || error.message().contains("must be a constant")
+}
+
+/// Operands as the name says with each likely result, and then that result with `mixed` operands.
+fn guesses(maker: &mut Maker, main: Type, mixed: bool) -> Vec<Typing> {
+    let (plain, result) = (maker.guess(main, |_, _| false), maker.left.root.group);
+    let mut typings = vec![plain.clone()];
+    if maker.left.root.operands.iter().all(|operand| operand.group != result) {
+        let elements = [main.element(), Type::BOOL, Type::I32, Type::F32];
+        let likely = elements.into_iter().flat_map(|it| [it.with_lanes(main.lanes()), it]);
+        let likely = likely.filter(|&ty| maker.left.groups[result].set.contains(ty));
+        for ty in likely
+            .chain(maker.rule.result.optional.then_some(Type::VOID).filter(|_| has_no_value(maker)))
+        {
+            let mut typing = plain.clone();
+            typing[result] = ty;
+            if !typings.contains(&typing) {
+                typings.push(typing);
+            }
+        }
+    }
+    let count = if mixed { MIXED_GUESSES } else { 0 };
+    typings
+        .extend((0..count).map(|_| maker.guess(main, |group, rng| group != result && rng.bool())));
+    typings
+}
+
+/// Whether a rule's right side may give nothing, so that a call with no result is likely.
+fn has_no_value(maker: &Maker) -> bool {
+    let gives_nothing = |(_, expr)| match expr {
+        Expr::Op { op, .. } => maker.program.op(op).result == Shape::Exact(Type::VOID),
+        other => matches!(other, Expr::Intrinsic { .. } | Expr::Absent),
+    };
+    walk::all(maker.program, &[maker.rule.body], Reach::Possible).into_iter().any(gives_nothing)
 }

@@ -13,7 +13,6 @@ use crate::rules::walk::{self, Reach};
 pub(super) struct Failure {
     pub case: Case,
     pub error: Error,
-    pub exprs: Vec<ExprId>,
 }
 
 /// What trying one rule has shown so far.
@@ -22,6 +21,7 @@ pub(super) struct Record {
     pub made: usize,
     pub refused: usize,
     pub compared: usize,
+    pub instructions: usize,
     /// A call that needs a lowering which is missing.
     pub stuck: Option<Failure>,
     /// The scalar cases, for the solver.
@@ -106,7 +106,8 @@ impl Checker<'_> {
         })
     }
 
-    pub(super) fn failure(&self, index: usize, Failure { case, error, exprs }: &Failure) -> Box<Problem> {
+    pub(super) fn failure(&self, index: usize, Failure { case, error }: &Failure) -> Box<Problem> {
+        let exprs = &self.trace(index, case).failed_at;
         let own = format!(
             ", in the rule `{}` at {}",
             self.rule_name(index),

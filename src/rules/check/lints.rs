@@ -115,6 +115,14 @@ impl Checker<'_> {
         }
     }
 
+    fn is_answered(&self, fact: &str) -> bool {
+        match fact.split_once('.') {
+            Some(("option", name)) => self.shared.options.fact(name).is_some(),
+            Some((family, _)) => ["target", "stage", "lanes", "resource"].contains(&family),
+            None => false,
+        }
+    }
+
     /// Templates and constants that need themselves, and templates that nothing calls.
     pub(super) fn lint_definitions(&mut self) {
         let (program, compiler) = (self.program, self.compiler);
@@ -140,6 +148,15 @@ impl Checker<'_> {
                         ));
                     }
                     program.templates[usize::from(index)].body
+                }
+                Some(Symbol::Fact { .. }) if !self.is_answered(name) => {
+                    let problem = Problem::error(
+                        "unknown-name",
+                        definition.name,
+                        format!("m2v cannot answer `{name}`"),
+                    );
+                    self.report(problem.note("a rule set can declare any `target.*` feature or extension by its Vulkan name"));
+                    continue;
                 }
                 _ => continue,
             };

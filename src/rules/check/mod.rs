@@ -26,6 +26,7 @@ use std::thread;
 
 pub use self::prove::Solver;
 use super::front::Compiler;
+use super::front::names::Heads;
 use super::front::problem::{self, Problem};
 use super::front::source::Span;
 use super::program::{ExprId, Program};
@@ -40,6 +41,8 @@ const STACK_BYTES: usize = 16 << 20;
 pub struct Settings<'a> {
     /// The files to check, by index. Otherwise those of the last set.
     pub files: Option<BTreeSet<u16>>,
+    /// The one rule of those files to check, by index. Otherwise all.
+    pub rule: Option<usize>,
     /// Proves rules on integers and bools.
     pub solver: Option<Solver<'a>>,
     /// Varies the operands that are made up.
@@ -81,6 +84,7 @@ struct Shared<'a> {
     options: Options,
     /// By rule: whether it is a pure function of numbers.
     pure_rules: OnceLock<Vec<bool>>,
+    heads: OnceLock<Heads>,
 }
 
 /// One thread's share of a check.
@@ -100,23 +104,32 @@ pub fn check(compiler: &Compiler, settings: &Settings) -> Findings {
         targets,
         options: Options::default(),
         pure_rules: OnceLock::new(),
+        heads: OnceLock::new(),
     };
     let (program, map) = (&compiler.program, &compiler.map);
     let layer = shared.layer();
 
-    // The tests of a whole set run, as one file's may be what covers the rules of another.
-    let tests: Vec<_> =
-        (0..program.tests.len()).filter(|&it| program.tests[it].layer == layer).collect();
-    let mut findings = shared.in_parallel(&tests, |checker, &test| checker.run_test(test));
-    findings.tests = tests.iter().filter(|&&test| shared.includes(map.tests[test])).count();
-    let tested = findings.fired.clone();
-
     let is_wanted = |&rule: &usize| {
         map.rules[rule].layer == layer
-            && shared.includes(map.rules[rule].item)
+            && shared.includes_rule(rule)
             && !map.broken_rules.contains(&rule)
     };
     let rules: Vec<usize> = (0..program.rules.len()).filter(is_wanted).collect();
+    let tests = (0..program.tests.len()).filter(|&test| program.tests[test].layer == layer);
+    let (tests, elsewhere): (Vec<_>, Vec<_>) =
+        tests.partition(|&test| shared.includes(map.tests[test]));
+    let run_tests =
+        |tests: &[usize]| shared.in_parallel(tests, |checker, &test| checker.run_test(test));
+    let mut findings = Findings { tests: tests.len(), ..run_tests(&tests) };
+    // The tests of another file may be what covers a lowering.
+    if rules
+        .iter()
+        .any(|&rule| !program.rules[rule].simplify && !findings.fired.contains(&(rule as u32)))
+    {
+        findings.absorb(run_tests(&elsewhere));
+    }
+    let tested = findings.fired.clone();
+
     findings.absorb(shared.in_parallel(&rules, |checker, &rule| {
         checker.lint_rule(rule, &program.rules[rule]);
         checker.lint_features(rule);
@@ -147,8 +160,18 @@ impl Shared<'_> {
         self.compiler.symbols.layers.saturating_sub(1)
     }
 
+    fn heads(&self) -> &Heads {
+        self.heads.get_or_init(|| Heads::new(&self.compiler.program))
+    }
+
     fn is_pure(&self, rule: usize) -> bool {
-        self.pure_rules.get_or_init(|| purity::pure_rules(&self.compiler.program))[rule]
+        self.pure_rules.get_or_init(|| purity::pure_rules(&self.compiler.program, self.heads()))
+            [rule]
+    }
+
+    fn includes_rule(&self, rule: usize) -> bool {
+        self.settings.rule.is_none_or(|only| only == rule)
+            && self.includes(self.compiler.map.rules[rule].item)
     }
 
     fn includes(&self, span: Span) -> bool {

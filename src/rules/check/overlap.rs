@@ -43,8 +43,7 @@ pub fn rivals(shared: &Shared) -> Vec<Rivals> {
     for rules in by_head.values() {
         for (at, (second, b)) in rules.iter().enumerate() {
             for (first, a) in &rules[..at] {
-                let is_wanted =
-                    [first, second].iter().any(|&&it| shared.includes(map.rules[it].item));
+                let is_wanted = [first, second].iter().any(|&&it| shared.includes_rule(it));
                 let Some(names) = is_wanted.then(|| shared_names(a, b)).flatten() else { continue };
                 if may_meet(a, b) && !a.is_narrower_than(b) && !b.is_narrower_than(a) {
                     let settles =

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use super::typing;
 use crate::ir::eval::{Constant, Meaning};
 use crate::ir::{Effect, Op};
+use crate::rules::front::classes::Admitted;
 use crate::rules::front::left::Left;
 use crate::rules::front::names::Heads;
-use crate::rules::program::{Code, Expr, Head, Program, Rule, Run};
+use crate::rules::program::{Code, Expr, ExprId, Head, Program, Rule, Run};
 use crate::rules::walk::{self, Reach};
 
 /// For each rule, whether it and all that it can lead to is pure.
-pub fn pure_rules(program: &Program) -> Vec<bool> {
-    let heads = Heads::new(program);
+pub fn pure_rules(program: &Program, heads: &Heads) -> Vec<bool> {
     let mut needs: Vec<Option<BTreeSet<Vec<usize>>>> =
-        program.rules.iter().map(|rule| requirements(program, &heads, rule)).collect();
+        program.rules.iter().map(|rule| requirements(program, heads, rule)).collect();
     loop {
         let is_met = |choices: &Vec<usize>| choices.iter().any(|&rule| needs[rule].is_some());
         let is_unmet =
@@ -41,6 +41,10 @@ fn requirements(program: &Program, heads: &Heads, rule: &Rule) -> Option<BTreeSe
     {
         return None;
     }
+    let is_open_result = |ty: ExprId| {
+        let is_result = matches!(program.exprs[ty as usize], Expr::Local(slot) if Some(slot) == rule.result.type_slot);
+        is_result && left.groups[left.root.group] == Admitted::ANY
+    };
     let mut needs = BTreeSet::new();
     let mut computes = false;
     for (_, expr) in walk::all(program, &walk::roots(program, rule), Reach::Possible) {
@@ -57,6 +61,8 @@ fn requirements(program: &Program, heads: &Heads, rule: &Rule) -> Option<BTreeSe
             Expr::Intrinsic { name, .. } => {
                 drop(needs.insert(heads.candidates(&outline(program, name)).collect()))
             }
+            // A test has no way to write the type of a struct.
+            Expr::Construct(ty, parts) if parts.len > 1 && is_open_result(ty) => return None,
             Expr::Fact(fact, _)
                 if !program.str(program.facts[usize::from(fact)].name).starts_with("target.") =>
             {
@@ -70,7 +76,7 @@ fn requirements(program: &Program, heads: &Heads, rule: &Rule) -> Option<BTreeSe
 
 /// The name of a call, with `{}` for each piece that is computed.
 fn outline(program: &Program, pieces: Run) -> String {
-    let spell = |&piece: &u32| match program.exprs[piece as usize] {
+    let spell = |&piece: &ExprId| match program.exprs[piece as usize] {
         Expr::Text(text) => program.str(text),
         _ => "{}",
     };

@@ -4,12 +4,12 @@ use super::Checker;
 use super::case::Case;
 use crate::air::Stage;
 use crate::context::Context;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ir::Flags;
-use crate::rewrite::{Expansion, Probe, Setting, Trace};
+use crate::rewrite::{Expansion, Input, Probe, Setting, Trace};
 use crate::rules::front::BROKEN;
-use crate::rules::front::names::{Spellings, matches};
-use crate::rules::program::{ExprId, Head, Run};
+
+use crate::rules::program::ExprId;
 use crate::target::Target;
 
 /// What came of it.
@@ -18,8 +18,8 @@ pub enum Trial {
     Made(Expansion),
     /// The rule, or one that it led to, refuses such a call.
     Refused,
-    /// It matched and then failed, inside these expressions, innermost first.
-    Failed(Error, Vec<ExprId>),
+    /// It matched and then failed.
+    Failed(Error),
 }
 
 /// Whether an error only echoes one that the front end has reported.
@@ -43,59 +43,71 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn try_case(&self, rule: usize, case: &Case, simplifies: bool) -> Trial {
+        let error = match self.expand(rule, case, simplifies, &mut None) {
+            Ok(made) => return made.map_or(Trial::NoMatch, Trial::Made),
+            Err(error) => error,
+        };
+        // An operand that is itself an op is lowered first, and that may be what failed.
+        let is_about_operands = || {
+            let trace = self.trace(rule, case);
+            let item = self.compiler.map.rules[rule].item;
+            let is_own = |&id: &ExprId| item.contains(self.compiler.map.exprs[id as usize]);
+            !trace.fired.contains_key(&(rule as u32)) && !trace.failed_at.iter().any(is_own)
+        };
+        match error.code() {
+            "refused" => Trial::Refused,
+            _ if error.kind() == ErrorKind::Limit => Trial::Failed(error),
+            _ if case.inputs.iter().any(|it| matches!(it, Input::Op(..)))
+                && is_about_operands() =>
+            {
+                Trial::NoMatch
+            }
+            _ => Trial::Failed(error),
+        }
+    }
+
+    /// Tracing is slow, so only a call that has failed is run again with it.
+    pub(super) fn trace(&self, rule: usize, case: &Case) -> Trace {
+        let mut trace = Some(Trace::default());
+        let _known_error = self.expand(rule, case, false, &mut trace);
+        trace.unwrap_or_default()
+    }
+
+    fn expand(
+        &self,
+        rule: usize,
+        case: &Case,
+        simplifies: bool,
+        trace: &mut Option<Trace>,
+    ) -> Result<Option<Expansion>> {
         let given = |name: &str| case.facts.iter().find(|fact| fact.0 == name).map(|fact| fact.1);
-        let stages = [Stage::Fragment, Stage::Vertex];
-        let stage =
-            stages.into_iter().find(|stage| given(&format!("stage.{}", stage.name())) == Some(1));
+        let stages = [(Stage::Fragment, "stage.fragment"), (Stage::Vertex, "stage.vertex")];
+        let stage = stages.into_iter().find(|(_, fact)| given(fact) == Some(1));
         let answers = |name: &str| match name.split('.').next() {
             Some("stage") => None,
             Some("lanes") => given(name).or(Some(0)),
             _ => given(name),
         };
-        let target = &self.shared.targets[case.target];
-        let mut probe = Probe::new(self.setting(target, stage.unwrap_or(Stage::Kernel), &answers));
-        probe.simplifies = simplifies;
-        let expand = |probe: &mut Probe| {
-            probe.expand(rule as u32, &case.name, case.ty, case.flags, &case.inputs)
-        };
-        let error = match expand(&mut probe) {
-            Ok(made) => return made.map_or(Trial::NoMatch, Trial::Made),
-            Err(error) => error,
-        };
-        let is_fault = matches!(error.code(), "not-known" | "no-rule" | "no-lowering");
-        if error.kind() == ErrorKind::Unsupported && !is_fault {
-            return Trial::Refused;
-        }
-        // Tracing is slow, so only a failure is run again with it.
-        probe.trace = Some(Trace::default());
-        let _same_error = expand(&mut probe);
-        let trace = probe.trace.unwrap_or_default();
-        let is_about_operands =
-            !trace.fired.contains_key(&(rule as u32)) && !self.is_in_rule(rule, &trace.failed_at);
-        if is_about_operands && error.kind() != ErrorKind::Limit {
-            Trial::NoMatch
-        } else {
-            Trial::Failed(error, trace.failed_at)
-        }
+        let (target, stage) =
+            (&self.shared.targets[case.target], stage.map_or(Stage::Kernel, |it| it.0));
+        let mut probe = Probe::new(self.setting(target, stage, &answers));
+        (probe.simplifies, probe.trace) = (simplifies, trace.take());
+        let made = probe.expand(rule as u32, &case.name, case.ty, case.flags, &case.inputs);
+        *trace = probe.trace;
+        made
     }
 
     /// Whether a lowering that is tried before this one takes the call, so that it never gets it.
     pub(super) fn is_outranked(&self, index: usize, case: &Case) -> bool {
         let (program, rule) = (self.program, &self.program.rules[index]);
-        let rivals = rule.head.op().map_or(program.intrinsics, |op| program.op(op).lowerings);
-        let rivals = if rule.simplify { Run::default() } else { rivals };
-let mut earlier = program.order[rivals.range()].iter().take_while(|&&it| it as usize != index);
-        let takes = |&it: &u32| {
-            let is_named = |parts| Spellings::new(program, parts).all.iter().any(|name| matches(name, &case.name));
-            !matches!(program.rules[it as usize].head, Head::Intrinsic { name, .. } if !is_named(name))
-                && !matches!(self.try_case(it as usize, case, false), Trial::NoMatch)
-        };
-        earlier.any(takes)
-    }
-
-    fn is_in_rule(&self, rule: usize, exprs: &[ExprId]) -> bool {
-        let map = &self.compiler.map;
-        exprs.iter().any(|&id| map.rules[rule].item.contains(map.exprs[id as usize]))
+        let order = rule.head.op().map_or(program.intrinsics, |op| program.op(op).lowerings);
+        let named: Vec<usize> = self.shared.heads().candidates(&case.name).collect();
+        let earlier = program.order[order.range()]
+            .iter()
+            .map(|&it| it as usize)
+            .take_while(|&it| it != index);
+        let mut rivals = earlier.filter(|it| rule.head.op().is_some() || named.contains(it));
+        !rule.simplify && rivals.any(|it| !matches!(self.try_case(it, case, false), Trial::NoMatch))
     }
 
     /// What sets a case apart beside its operands, as the end of a sentence.

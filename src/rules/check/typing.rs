@@ -1,7 +1,5 @@
 //! The types at which a rule is tried.
 
-
-
 use crate::ir::eval::{FloatOp, Meaning};
 use crate::ir::{Op, Type};
 use crate::rules::front::classes::{self, Admitted};
