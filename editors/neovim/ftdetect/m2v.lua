@@ -1,0 +1,1 @@
+vim.filetype.add({ extension = { m2v = 'm2v' } })
