@@ -333,5 +333,5 @@ impl Builder<'_, '_> {
 /// The integer in which a vector of lanes that share bytes crosses memory.
 fn bit_packed(ty: Type) -> Option<Type> {
     let bits = ty.bits() * ty.lanes();
-    (ty.bits() % 8 != 0 && bits <= 64).then(|| Type::int(bits as u16))
+    (!ty.bits().is_multiple_of(8) && bits <= 64).then(|| Type::int(bits as u16))
 }

@@ -176,7 +176,7 @@ fn as_selects(object: &Object, types: &Types, work: &mut Work) -> Result<Option<
         for offset in choices {
             let read = Access { address: access.address.at(offset), writes: false, ..*access };
             // A store that may miss keeps the old value, so it reads too.
-            let write = access.writes.then(|| Access { writes: true, ..read });
+            let write = access.writes.then_some(Access { writes: true, ..read });
             accesses.extend([read].into_iter().chain(write));
         }
     }
