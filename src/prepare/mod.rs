@@ -67,8 +67,7 @@ fn flatten<'c>(
     let mut round = walker.inline(root)?;
     for _ in 1..MAX_ROUNDS {
         let unsettled = sweep::sweep(&mut round.function, cx.rules) | round.unsettled;
-        let Builder { types, globals, work, .. } = &mut walker.builder;
-        let plan = Plan::new(&mut round.function, globals, types, work, !unsettled)?;
+        let plan = Plan::new(&mut round.function, &mut walker.builder, !unsettled)?;
         if plan.is_empty() && !unsettled {
             return Ok(sweep::compact(round.function));
         }

@@ -4,9 +4,10 @@ use super::Builder;
 use crate::error::{Error, Result};
 use crate::ir::eval::sign_extend;
 use crate::ir::{Aggregate, Flags, Node, Op, Type, Value};
+use crate::options::Bounds;
 use crate::prepare::constants::{Datum, read};
 
-/// Private and threadgroup memory, whose offsets always fit 32 bits.
+/// Private and threadgroup memory, whose offsets in range fit 32 bits.
 const SMALL_SPACES: [u16; 2] = [0, 3];
 /// How many casts and additions are looked through for the root of a pointer.
 const MAX_CHAIN: usize = 8;
@@ -55,7 +56,9 @@ impl Builder<'_, '_> {
     fn index(&mut self, pointer: Value, index: Value, stride: u64) -> Value {
         let ty = self.ty(pointer);
         let small = ty.space().is_some_and(|space| SMALL_SPACES.contains(&space));
-        let width = if small { Type::I32 } else { Type::I64 };
+        // A guard must see an index that is out of range before it can wrap back in.
+        let width =
+            if small && self.cx.options.bounds != Bounds::Guard { Type::I32 } else { Type::I64 };
         let args = [self.resize(index, width, Op::SEXT), self.int(width, stride)];
         let bytes = self.add(Node { flags: Flags::NSW, ..Node::new(Op::MUL, width, &args) });
         self.op(Op::PTR_ADD, ty, &[pointer, bytes])

@@ -102,6 +102,16 @@ pub struct Object {
     pub accesses: Vec<Access>,
 }
 
+impl Object {
+    /// Whether an access at a constant address passes either end.
+    pub fn is_overrun(&self, types: &Types) -> bool {
+        let constant = self.accesses.iter().filter(|access| access.address.is_constant());
+        constant
+            .map(Access::span)
+            .any(|span| span.start < 0 || span.end as u64 > types.size(self.ty))
+    }
+}
+
 /// The function's blocks must each follow their dominators, as those that a walk writes do.
 pub fn find(function: &Function, types: &Types) -> (Addresses, Vec<Object>) {
     let first = function[Function::ENTRY].body.first();

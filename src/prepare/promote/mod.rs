@@ -13,10 +13,12 @@ mod table;
 
 use std::ops::Range;
 
+use super::build::Builder;
 use super::flow::Touch;
 use super::limits::Work;
 use crate::error::Result;
-use crate::ir::{Function, Global, Type, Types, Value};
+use crate::ir::{Function, Type, Types, Value};
+use crate::options::Bounds;
 use access::{Access, Address, Addresses, Object};
 
 /// Byte offsets into an object.
@@ -65,15 +67,19 @@ impl Plan {
     /// promote: until then an index may yet become a constant.
     pub fn new(
         function: &mut Function,
-        globals: &mut Vec<Global>,
-        types: &Types,
-        work: &mut Work,
+        builder: &mut Builder<'_, '_>,
         settled: bool,
     ) -> Result<Plan> {
+        let guarded = builder.cx.options.bounds == Bounds::Guard;
+        let Builder { types, globals, work, .. } = builder;
         let (mut addresses, mut objects) = access::find(function, types);
         let shared_tables = table::share(function, &objects, globals, types, work)?;
         if shared_tables {
             (addresses, objects) = access::find(function, types);
+        }
+        if guarded {
+            // What may be out of range is left for the guards of `memory`.
+            objects.iter_mut().for_each(|object| object.escapes |= object.is_overrun(types));
         }
         let mut plan = Plan { addresses, shared_tables, ..Plan::default() };
         for object in &objects {
@@ -81,7 +87,7 @@ impl Plan {
             let fate = plan.promote(object.ty, &object.accesses, kept, types, work)?;
             plan.fates.push(fate);
         }
-        if settled && plan.is_empty() {
+        if settled && !guarded && plan.is_empty() {
             for (id, object) in objects.iter().enumerate() {
                 if let Some(accesses) = as_selects(object, types, work)? {
                     plan.fates[id] = plan.promote(object.ty, &accesses, None, types, work)?;
