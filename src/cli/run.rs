@@ -66,6 +66,9 @@ pub(super) struct Run {
     /// Print the median device time of N further dispatches
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     repeat: Option<u32>,
+    /// Run this SPIR-V in place of the translation, with the same bindings and every feature on
+    #[arg(long, value_name = "FILE")]
+    module: Option<PathBuf>,
     #[command(flatten)]
     settings: Settings,
 }
@@ -103,6 +106,10 @@ impl Run {
         }) {
             launch.configure(&mut options);
             shader = translator.translate(&function, &options)?;
+        }
+        if let Some(path) = &self.module {
+            shader.words = files::read_module(path)?;
+            device.ask_for_everything(&mut shader.reflection.requires);
         }
         let outputs = device.launch(&shader.words, &shader.reflection, launch)?;
         self.save(&outputs, arrays)?;

@@ -172,6 +172,14 @@ impl Device {
         &self.description.target
     }
 
+    /// Asks for all that the device has, for a module whose needs are not known. Robustness stays as
+    /// it was, since it changes how fast a shader runs.
+    pub fn ask_for_everything(&self, requires: &mut Requirements) {
+        let features = self.target().features.iter().filter(|name| !name.starts_with("robust"));
+        requires.features.extend(features.cloned());
+        requires.extensions.extend(features::extensions().filter(|name| self.target().has(name)));
+    }
+
     pub(super) fn lacks<T>(&self, what: impl std::fmt::Display) -> Result<T> {
         Err(Error::unsupported("device", format!("{} lacks {what}", self.target().name)))
     }

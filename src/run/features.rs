@@ -47,6 +47,8 @@ macro_rules! features {
             $($field: vk::$ty<'static>,)*
         }
 
+        const NEEDS: &[Needs] = &[$($needs),*];
+
         impl Features {
             fn visit(&mut self, mut visit: impl FnMut(String, &mut vk::Bool32)) {
                 $(visit(camel_case(stringify!($core)), &mut self.core.$core);)*
@@ -140,6 +142,14 @@ impl Features {
         features.visit(|name, member| *member = names.contains(&name).into());
         features
     }
+}
+
+/// The extensions that hold features which m2v knows.
+pub fn extensions() -> impl Iterator<Item = String> {
+    NEEDS.iter().filter_map(|needs| match needs {
+        Needs::Extension(name) => Some(name.to_string_lossy().into_owned()),
+        Needs::Vulkan(_) => None,
+    })
 }
 
 /// What a physical device reports.

@@ -72,6 +72,16 @@ fn repeating_times_the_kernel_and_keeps_the_first_result() {
 }
 
 #[test]
+fn another_module_can_run_in_place_of_the_translation() {
+    let sandbox = Sandbox::new();
+    sandbox.kernel("multiply.ll", &ADD.replace("fadd", "fmul"));
+    sandbox.ok("translate multiply.ll --target device -o multiply.spv");
+    let arguments = "--buffer 0=f32:3 --buffer 1=f32:4 --print-buffer 0=f32 --module multiply.spv";
+    let printed = sandbox.kernel("add.ll", ADD).ok(&format!("run add.ll {ONE_THREAD} {arguments}"));
+    assert_eq!(printed, "12.0\n");
+}
+
+#[test]
 fn a_rule_file_adds_an_intrinsic_and_another_overrides_one() {
     let sandbox = Sandbox::new();
     let run =

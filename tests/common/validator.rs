@@ -51,11 +51,12 @@ pub fn validate(words: &[u32], target: &Target) -> Result<(), String> {
 #[track_caller]
 pub fn assert_valid(words: &[u32], target: &Target) {
     if let Err(message) = validate(words, target) {
-        panic!("{}\ninvalid for {}: {message}", disassemble(words), target.name);
+        let text = m2v::unstable::emit::disassemble(words).unwrap_or_default();
+        panic!("{text}\ninvalid for {}: {message}", target.name);
     }
 }
 
 /// The module as text.
 pub fn disassemble(words: &[u32]) -> String {
-    m2v::unstable::emit::disassemble(words).unwrap_or_else(|error| error.to_string())
+    m2v::unstable::emit::disassemble(words).unwrap()
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
-use std::io::Cursor;
 
 use ash::vk::{self, DescriptorType as Type, ImageUsageFlags as Usage};
 
@@ -50,11 +49,7 @@ impl Loader<'_> {
                 }
                 (shader.words, Some(shader.reflection))
             }
-            (None, Some(file)) => {
-                let path = self.folder.join(file);
-                let words = ash::util::read_spv(&mut Cursor::new(files::read(&path)?));
-                (words.map_err(|error| in_file(&path, error))?, None)
-            }
+            (None, Some(file)) => (files::read_module(&self.folder.join(file))?, None),
             _ => return invalid("a stage has either a `function` or a `spirv` file"),
         };
         Ok(Module { spec, stage, words, entry, reflection, samplers })

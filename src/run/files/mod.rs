@@ -25,6 +25,12 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(|error| in_file(path, error))
 }
 
+/// The words of a SPIR-V file.
+pub fn read_module(path: &Path) -> Result<Vec<u32>> {
+    ash::util::read_spv(&mut std::io::Cursor::new(read(path)?))
+        .map_err(|error| in_file(path, error))
+}
+
 fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
