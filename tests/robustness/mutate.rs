@@ -1,0 +1,81 @@
+//! Seeded mutations of real functions, and what must hold for each.
+
+use m2v::options::MissingConstants;
+use m2v::unstable::air;
+use m2v::{ErrorKind, Library, Options, Target, Translator};
+
+use crate::common;
+
+/// The bitcode of real functions, and translators to give it to.
+pub struct Mutator {
+    modules: Vec<&'static [u8]>,
+    translators: [Translator; 2],
+    options: Options,
+}
+
+impl Mutator {
+    /// Takes the small libraries, and the functions of the sample that have at most this many bytes.
+    pub fn new(most_bytes: usize) -> Mutator {
+        let (sample, mut modules) = (common::sample(), Vec::new());
+        for name in common::libraries() {
+            let library = air::Library::parse(common::library(name)).unwrap();
+            let chosen: Vec<usize> = if common::SMALL_LIBRARIES.contains(&name) {
+                (0..library.functions().len()).collect()
+            } else {
+                sample
+                    .iter()
+                    .filter(|(of, _)| *of == name)
+                    .map(|(_, function)| library.find(function).unwrap())
+                    .collect()
+            };
+            modules.extend(chosen.into_iter().map(|index| library.bitcode(index).unwrap()));
+        }
+        modules.retain(|module| module.len() <= most_bytes);
+        let translators = [Target::desktop(), Target::portable()]
+            .map(|target| Translator::new(&[], target).unwrap());
+        let mut options = Options::default();
+        options.missing_constants = MissingConstants::Zero;
+        Mutator { modules, translators, options }
+    }
+
+    /// Mutation number `seed`. Most flip a single bit, since those most often leave a module that
+    /// reads, and so reach the later passes.
+    pub fn mutation(&self, seed: u64) -> Vec<u8> {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut bytes = self.modules[random.usize(..self.modules.len())].to_vec();
+        for _ in 0..[1, 1, 1, 2, 4][random.usize(..5)] {
+            let at = random.usize(..bytes.len());
+            match random.u8(..20) {
+                0 => bytes.truncate(at + 1),
+                1 => bytes[at] = random.u8(..),
+                2 => bytes[at] = 0xff,
+                3 => bytes[at..].iter_mut().take(8).for_each(|byte| *byte = 0),
+                _ => bytes[at] ^= 1 << random.u8(..8),
+            }
+        }
+        bytes
+    }
+
+    /// The module for a mutation, or `None` if it is refused. An error is a fault of m2v's.
+    pub fn translate(&self, seed: u64) -> Result<Option<Vec<u32>>, String> {
+        let bytes = self.mutation(seed);
+        let translated = Library::parse(&bytes).and_then(|library| {
+            let function = library.functions().next();
+            function
+                .map(|function| self.translator(seed).translate(&function, &self.options))
+                .transpose()
+        });
+        match translated {
+            Err(error) if error.kind() == ErrorKind::Internal => Err(error.to_string()),
+            other => Ok(other.ok().flatten().map(|shader| shader.words)),
+        }
+    }
+
+    pub fn validate(&self, seed: u64, words: &[u32]) -> Result<(), String> {
+        common::validate(words, self.translator(seed).target())
+    }
+
+    fn translator(&self, seed: u64) -> &Translator {
+        &self.translators[seed as usize % 2]
+    }
+}
