@@ -79,23 +79,34 @@ impl<'a> Probe<'a> {
             let (mut actual, mut expected) = (machine.fields(actual)?, machine.fields(expected)?);
             for (actual, expected) in actual.iter_mut().zip(&mut expected) {
                 let ty = actual.typed().or(expected.typed()).unwrap_or(actual.default_type());
-                (*actual, *expected) = (machine.coerce(*actual, ty)?, machine.coerce(*expected, ty)?);
+                (*actual, *expected) =
+                    (machine.coerce(*actual, ty)?, machine.coerce(*expected, ty)?);
             }
-            let constants = |items: Items| items.iter().map(|&item| machine.constant(item)).collect::<Vec<_>>();
+            let constants =
+                |items: Items| items.iter().map(|&item| machine.constant(item)).collect::<Vec<_>>();
             let (actual, expected) = (constants(actual), constants(expected));
-            let agree = |(a, b): (&Option<Constant>, &Option<Constant>)| a.zip(*b).is_some_and(|(a, b)| within(a, b, test.ulp));
+            let agree = |(a, b): (&Option<Constant>, &Option<Constant>)| {
+                a.zip(*b).is_some_and(|(a, b)| within(a, b, test.ulp))
+            };
             let passed = actual.len() == expected.len() && actual.iter().zip(&expected).all(agree);
             Ok(Outcome { actual, expected, passed })
         })
     }
 
     /// What the lowerings of an op compute for each row of operands: `None` where that is undefined.
-    pub fn evaluate(&mut self, op: Op, ty: Type, flags: Flags, rows: &[&[Constant]]) -> Result<Vec<Option<Constant>>> {
+    pub fn evaluate(
+        &mut self,
+        op: Op,
+        ty: Type,
+        flags: Flags,
+        rows: &[&[Constant]],
+    ) -> Result<Vec<Option<Constant>>> {
         let mut machine = self.machine(flags, true)?;
         let arity = machine.rules.operands_of(op).len();
         let mut evaluate = |row: &&[Constant]| {
             machine.refill();
-            let mut operands: Items = row.iter().map(|&constant| machine.item(constant)).collect::<Result<_>>()?;
+            let mut operands: Items =
+                row.iter().map(|&constant| machine.item(constant)).collect::<Result<_>>()?;
             operands.resize(arity.max(operands.len()), Item::Absent);
             let result = machine.apply(Call { op, ty, operands: &operands })?;
             Ok(machine.constant(result))
@@ -105,9 +116,16 @@ impl<'a> Probe<'a> {
 
     /// Applies one rule to a call with the result type `ty`, or gives `None` if it does not match.
     /// `name` is the intrinsic's, for a rule that lowers one.
-    pub fn expand(&mut self, rule: u32, name: &str, ty: Type, flags: Flags, inputs: &[Input]) -> Result<Option<Expansion>> {
+    pub fn expand(
+        &mut self,
+        rule: u32,
+        name: &str,
+        ty: Type,
+        flags: Flags,
+        inputs: &[Input],
+    ) -> Result<Option<Expansion>> {
         let simplifies = self.simplifies;
-let mut machine = self.machine(flags, false)?;
+        let mut machine = self.machine(flags, false)?;
         let (rules, mut unknowns) = (machine.rules, Vec::new());
         let mut operands = machine.inputs(inputs, &mut unknowns)?;
         let definition = &rules.rules[rule as usize];
@@ -116,10 +134,12 @@ let mut machine = self.machine(flags, false)?;
                 operands.resize(rules.operands_of(op).len().max(operands.len()), Item::Absent);
                 machine.try_rule(rule, &[], &operands, ty)?
             }
-            Head::Intrinsic { .. } => match machine.candidates(name)?.iter().find(|it| it.rule == rule) {
-                Some(candidate) => machine.try_rule(rule, &candidate.named, &operands, ty)?,
-                None => None,
-            },
+            Head::Intrinsic { .. } => {
+                match machine.candidates(name)?.iter().find(|it| it.rule == rule) {
+                    Some(candidate) => machine.try_rule(rule, &candidate.named, &operands, ty)?,
+                    None => None,
+                }
+            }
         };
         let Some(result) = result else { return Ok(None) };
         let mut yields = machine.members(result);
@@ -141,10 +161,16 @@ impl Machine<'_, Graph<'_>> {
         if !item.ty().is_aggregate() {
             return Ok(self.members(item));
         }
-        (0..self.sink.types().member_count(item.ty())).map(|index| self.member(item, Item::Int(index.into()))).collect()
+        (0..self.sink.types().member_count(item.ty()))
+            .map(|index| self.member(item, Item::Int(index.into())))
+            .collect()
     }
 
-    fn inputs(&mut self, inputs: &[Input], unknowns: &mut Vec<(u32, Value, Item)>) -> Result<Items> {
+    fn inputs(
+        &mut self,
+        inputs: &[Input],
+        unknowns: &mut Vec<(u32, Value, Item)>,
+    ) -> Result<Items> {
         inputs.iter().map(|input| self.input(input, unknowns)).collect()
     }
 
@@ -193,7 +219,13 @@ impl<'a> Folder<'a> {
     pub fn fold(&mut self, node: &Node, operands: &[Constant]) -> Option<Constant> {
         match Meaning::of(node.op, self.0.setting.cx.rules.op(node.op).code) {
             Some(meaning) => meaning.apply(node.ty, operands),
-            None if operands.iter().any(|operand| !Constant::can_hold(operand.ty)) => None,
+            // A null handle is not `none` until the memory pass has made it so.
+            None if operands
+                .iter()
+                .any(|operand| operand.ty.is_pointer() || operand.ty == Type::VOID) =>
+            {
+                None
+            }
             None => self.0.evaluate(node.op, node.ty, node.flags, &[operands]).ok()?.pop()?,
         }
     }
