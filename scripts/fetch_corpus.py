@@ -30,12 +30,13 @@ class Source:
     libraries: dict[str, str]
     wheel: str | None = None
     crate: str = ""
+    platform: str = "macosx_14_0_arm64"
 
 
 def download(source: Source, folder: Path) -> Path:
     if source.wheel:
         pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
-        pip += ["--python-version", "3.12", "--platform", "macosx_14_0_arm64", "-d", str(folder)]
+        pip += ["--python-version", "3.12", "--platform", source.platform, "-d", str(folder)]
         subprocess.run([*pip, "--disable-pip-version-check", source.wheel], check=True)
         return next(folder.glob("*.whl"))
     cargo = ["cargo", "info", "-q", source.crate]
