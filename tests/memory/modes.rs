@@ -78,5 +78,6 @@ pub fn refusal(kernel: &Kernel) -> &'static str {
 
 /// How often a shader's text has `word`.
 pub fn count(shader: &Shader, word: &str) -> usize {
-    disassemble(&shader.words).split_whitespace().filter(|it| *it == word).count()
+    let text = m2v::unstable::emit::disassemble(&shader.words).unwrap();
+    text.split_whitespace().filter(|it| *it == word).count()
 }
