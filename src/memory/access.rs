@@ -107,7 +107,7 @@ impl Accesses {
                 let flags = function.nodes.as_constant(node.args[0]);
                 accesses.shares_device |= flags.is_none_or(|flags| flags & DEVICE_FLAG != 0);
             } else if let Some(mut access) = describe(function, value, known, setting.cx.rules)? {
-                if copied.contains(&value) {
+                if copied.contains_key(&value) {
                     access.maker = Maker::Copy;
                 }
                 accesses.add(access, known.variables);

@@ -1,16 +1,26 @@
 //! Turns copies, fills and coherent accesses into plain loads and stores.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
-use super::Setting;
+use super::view::{WORD, stored_size};
+use super::{Setting, VALUES};
 use crate::error::Result;
 use crate::ir::{BlockId, Edge, Exit, Flags, Function, Node, Op, Type, Value, Variable};
 
 /// The longest copy or fill that is written out with no loop, in bytes.
 const UNROLLED_BYTES: u64 = 128;
+/// The same for a copy that may be of an argument buffer, whose handles a loop cannot name.
+const UNROLLED_BYTES_WITH_HANDLES: u64 = 4096;
 
 /// The loads and stores of copies and fills, whose types say nothing about the memory.
-pub type Copied = FxHashSet<Value>;
+pub type Copied = FxHashMap<Value, Form>;
+
+/// How a copy or a fill is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Unrolled,
+    Looped,
+}
 
 /// Rewrites the function, so that only `LOAD` and `STORE` move bytes.
 pub fn expand(
@@ -19,12 +29,12 @@ pub fn expand(
     setting: &Setting,
 ) -> Result<Copied> {
     let has_handles = |it: &Variable| matches!(it, Variable::Buffer(it) if !it.members.is_empty());
-    let whole_handles = variables.iter().any(has_handles);
-    let mut writer =
-        Writer { function, block: Function::ENTRY, copied: Copied::default(), whole_handles };
+    let has_handles = variables.iter().any(has_handles);
+    let (block, form) = (Function::ENTRY, Form::Unrolled);
+    let mut writer = Writer { function, block, copied: Copied::default(), form, has_handles };
     for block in (0..writer.function.blocks.len() as u32).map(BlockId) {
         setting.cx.proceed()?;
-        writer.rewrite(block, setting);
+        writer.rewrite(block, setting)?;
     }
     Ok(writer.copied)
 }
@@ -33,12 +43,13 @@ struct Writer<'a> {
     function: &'a mut Function,
     block: BlockId,
     copied: Copied,
-    /// Whether a copy may hold the handles of an argument buffer, which cannot be taken apart.
-    whole_handles: bool,
+    /// That of the copy or fill being written.
+    form: Form,
+    has_handles: bool,
 }
 
 impl Writer<'_> {
-    fn rewrite(&mut self, block: BlockId, setting: &Setting) {
+    fn rewrite(&mut self, block: BlockId, setting: &Setting) -> Result<()> {
         let old = &mut self.function[block];
         let body = std::mem::take(&mut old.body);
         let (exit, unroll) = (std::mem::take(&mut old.exit), std::mem::take(&mut old.unroll));
@@ -49,6 +60,7 @@ impl Writer<'_> {
             if matches!(node.op, Op::MEMCPY | Op::MEMSET) {
                 let node = node.clone();
                 self.expand(&node);
+                VALUES.check(self.function.nodes.count())?;
                 continue;
             }
             if node.op == setting.ops.coherent_load || node.op == setting.ops.coherent_store {
@@ -59,6 +71,7 @@ impl Writer<'_> {
         }
         let last = &mut self.function[self.block];
         (last.exit, last.unroll) = (exit, unroll);
+        Ok(())
     }
 
     fn add(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
@@ -67,9 +80,13 @@ impl Writer<'_> {
 
     fn expand(&mut self, node: &Node) {
         let align = 1 << node.imm.max(1).trailing_zeros().min(3);
-        match self.function.nodes.as_constant(node.args[2]) {
-            Some(length) if length <= UNROLLED_BYTES => self.unrolled(node, length, align),
-            _ => self.looped(node, align),
+        let may_hold_handles = self.has_handles && node.op == Op::MEMCPY && align == 8;
+        let longest = if may_hold_handles { UNROLLED_BYTES_WITH_HANDLES } else { UNROLLED_BYTES };
+        let length = self.function.nodes.as_constant(node.args[2]).filter(|&it| it <= longest);
+        self.form = if length.is_some() { Form::Unrolled } else { Form::Looped };
+        match length {
+            Some(length) => self.unrolled(node, length, align),
+            None => self.looped(node, align),
         }
     }
 
@@ -77,7 +94,7 @@ impl Writer<'_> {
     /// that are copied together stay apart.
     fn unit(length: u64, align: u64) -> Type {
         let size = 1 << length.min(8).ilog2();
-        let lane = size.min(align).min(4);
+        let lane = size.min(align).min(WORD);
         Type::int(8 * lane as u16).with_lanes((size / lane).min(4) as u32)
     }
 
@@ -87,7 +104,7 @@ impl Writer<'_> {
             let ty = Writer::unit(length - at, align);
             let offset = self.function.nodes.constant(Type::I32, at);
             pieces.push((offset, self.source(node, offset, ty)));
-            at += u64::from(ty.bits() * ty.lanes() / 8);
+            at += stored_size(ty);
         }
         // Every load comes first, since the two ranges may overlap.
         for (offset, value) in pieces {
@@ -97,8 +114,7 @@ impl Writer<'_> {
 
     fn looped(&mut self, node: &Node, align: u64) {
         let length = node.args[2];
-        let widest = if self.whole_handles { 8 } else { 4 };
-        let step = self.divisor(length).min(align).min(widest);
+        let step = self.divisor(length).min(align).min(WORD);
         let count_type = self.function[length].ty;
         let length = match self.function.nodes.as_constant(length) {
             Some(bytes @ 0..0x8000_0000) => self.function.nodes.constant(Type::I32, bytes),
@@ -183,7 +199,7 @@ impl Writer<'_> {
             Node { flags: node.flags, origin: node.origin, ..Node::new(op, ty, &[pointer]) };
         access.args.extend_from_slice(stored);
         let value = self.function.append(self.block, access);
-        self.copied.insert(value);
+        self.copied.insert(value, self.form);
         value
     }
 }

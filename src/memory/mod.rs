@@ -32,8 +32,11 @@ mod transfer;
 mod view;
 
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Limit, Result};
 use crate::ir::{Function, Module, Op, Variable};
+
+/// Copies and pointers with several roots multiply the size of a function.
+const VALUES: Limit = Limit { what: "values after pointers are removed", max: 1 << 21 };
 
 /// Replaces every pointer of a prepared function, adds its arrays to `variables`, and records how
 /// it uses each buffer.

@@ -5,9 +5,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Setting;
 use super::arrays::Arrays;
-use super::copies::Copied;
+use super::copies::{Copied, Form};
 use super::graph::Graph;
-use super::members::Members;
+use super::members::{self, Members};
 use super::residue::{Residue, Residues};
 use super::view::stored_size;
 use crate::error::{Error, Limit, Result};
@@ -172,6 +172,12 @@ pub fn find(
     if tracer.integers {
         with_op(Op::STORE).try_for_each(|store| tracer.check_escape(store, copied))?;
         with_op(Op::INTTOPTR).try_for_each(|cast| tracer.check_cast(cast))?;
+    }
+    let is_looped = |load: &Value| copied.get(load) == Some(&Form::Looped);
+    let mut sources =
+        with_op(Op::LOAD).filter(is_looped).flat_map(|load| tracer.roots(function[load].args[0]));
+    if sources.any(|root| root.buffer(facts.variables).is_some_and(|it| !it.members.is_empty())) {
+        return Err(members::untraceable());
     }
     Ok(RootTable(tracer.table))
 }
@@ -341,7 +347,7 @@ impl Tracer<'_> {
         let Facts { function, variables, .. } = self.facts;
         let (pointer, value) = (function[store].args[0], function[store].args[1]);
         let to_buffer = |root: &Root| *root != Root::NULL && root.storage(variables).is_none();
-        let is_whole = function[value].ty.bits() == 64 || copied.contains(&store);
+        let is_whole = function[value].ty.bits() == 64 || copied.contains_key(&store);
         if !is_whole || !self.roots(pointer).iter().any(to_buffer) {
             return Ok(());
         }

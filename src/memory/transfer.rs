@@ -3,7 +3,6 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Setting;
 use super::access::{Access, Accesses, Maker, Views};
 use super::arrays::Arrays;
 use super::bytes::{Bytes, low_bytes};
@@ -14,8 +13,9 @@ use super::residue::Residue;
 use super::roots::{Root, RootTable, origins};
 use super::runs::Run;
 use super::view::{Piece, Pieces, Range, WIDEST_VIEW, WORD};
+use super::{Setting, VALUES};
 use crate::error::{Error, Result};
-use crate::ir::variable::{Length, Storage};
+use crate::ir::variable::{Length, Passed, Storage};
 use crate::ir::{BlockId, Exit, Flags, Node, Op, Type, Value, Variable};
 
 /// A run is worth a test of its alignment at run time if it has this many pieces without one.
@@ -73,6 +73,7 @@ impl<'a> Lowering<'a, '_> {
                 },
                 None => self.other_op(value)?,
             }
+            VALUES.check(self.code.function.nodes.count())?;
         }
         let last = &mut self.code.function[self.code.block];
         (last.exit, last.unroll) = (exit, unroll);
@@ -333,7 +334,14 @@ impl<'a> Lowering<'a, '_> {
         let root = leaf(&mut self.code, place.origin, self.variables);
         let args =
             [root, offset.index(&mut self.code, shift, width), self.code.constant(piece.view, 0)];
-        self.code.float(Node::new(self.setting.ops.within, Type::BOOL, &args))
+        let within = self.code.float(Node::new(self.setting.ops.within, Type::BOOL, &args));
+        if place.origin.buffer(self.variables).is_none_or(|it| it.passed != Passed::Offset) {
+            return within;
+        }
+        let start = self.code.float(Node::new(self.setting.ops.base, Type::I32, &[root]));
+        let bytes = offset.index(&mut self.code, 0, Type::I32);
+        let is_past_start = self.code.pure(Op::UGE, Type::BOOL, &[bytes, start]);
+        self.code.binary(Op::AND, within, is_past_start)
     }
 
     /// Whether some bytes at a device address lie in a buffer that the pointer can come from.

@@ -140,6 +140,16 @@ fn handles_survive_a_copy_to_private_memory() {
 }
 
 #[test]
+fn handles_cannot_be_copied_by_a_loop() {
+    let body = "
+        %own = alloca %Arguments, align 8
+        %length = zext i32 %i to i64
+        call void @llvm.memcpy.p0.p2.i64(ptr align 8 %own, p2 align 8 %arguments, i64 %length, i1 false)
+        %result = load float, ptr %own, align 8";
+    assert_eq!(refusal(&with_arguments(body)), "argument-buffer");
+}
+
+#[test]
 fn memory_and_handles_do_not_stand_for_each_other() {
     let as_texture = "%result = call float @texel(p1 %out)";
     assert_eq!(refusal(&with_arguments(as_texture)), "not-a-handle");

@@ -1,6 +1,6 @@
 //! Atomics, barriers and fences, in each signature.
 
-use m2v::Target;
+use m2v::{RuleSet, Target};
 
 use crate::common::Kernel;
 use crate::modes::{always, by_address, check, count, kernel, portable, refusal};
@@ -281,4 +281,31 @@ fn coherent_accesses_move_values() {
     let coherent = eight_threads(globals, body).buffer(0, &[10; 8]);
     always(&coherent, &[7, 8, 9, 10, 11, 12, 13, 14]);
     assert_eq!(count(&coherent.translate().unwrap(), "Coherent"), 1);
+}
+
+#[test]
+fn the_op_of_the_manual_counts() {
+    let manual = include_str!("../../docs/memory.md");
+    let example = manual.rsplit("```").nth(1).unwrap();
+    let body = "call i32 @air.my_increment(p1 %out)";
+    let counts = eight_threads("declare i32 @air.my_increment(p1)", body).buffer(0, &[5]);
+    always(&counts.rules(RuleSet::new("manual").with_file("increment.m2v", example)), &[13]);
+}
+
+/// A helper thread would never see its swap succeed.
+#[test]
+fn a_fragment_function_swaps_only_in_real_threads() {
+    let fragment = kernel(
+        r#"declare float @air.atomic.global.add.f32(p1, float, i32, i32, i1)
+        define void @f(p1 %sum) {
+            call float @air.atomic.global.add.f32(p1 %sum, float 1.0, i32 0, i32 2, i1 true)
+            ret void
+        }
+        !air.fragment = !{!0}
+        !0 = !{ptr @f, !{}, !{!1}}
+        !1 = !{i32 0, !"air.buffer", !"air.location_index", i32 0, i32 1, !"air.read_write", !"air.arg_type_name", !"float"}"#,
+    );
+    let shader = portable(&fragment).translate().unwrap();
+    let asks = count(&shader, "HelperInvocation") + count(&shader, "OpIsHelperInvocationEXT");
+    assert_eq!((asks, count(&shader, "OpAtomicCompareExchange")), (1, 1));
 }

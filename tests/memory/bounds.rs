@@ -45,6 +45,17 @@ fn a_buffer_reads_zero_and_drops_writes() {
 }
 
 #[test]
+fn a_buffer_at_a_run_time_offset_is_guarded_before_its_start() {
+    let body = "
+        %p = getelementptr i32, p1 %data, i64 %index
+        %result = load i32, p1 %p, align 4";
+    let shifted = out_of_range("", body).buffer(1, &[7, 1, 2, 3, 4]);
+    let shifted = shifted.launch(|launch| _ = launch.offsets.insert(1.into(), 4));
+    check("descriptor", &shifted, 0, &[4, 0, 0, 0, 0]);
+    check("address", &by_address(&shifted), 0, &[4, 0, 0, 0, 0]);
+}
+
+#[test]
 fn narrow_accesses_are_guarded() {
     let body = "
         %p = getelementptr [2 x i16], p1 %data, i64 %index
