@@ -18,6 +18,6 @@ pub use dominators::Dominators;
 pub use function::{Args, Block, BlockId, Edge, Exit, Function, Node, Nodes, Unroll, Value};
 pub use module::{Global, Module, StoredPointer};
 pub use op::{Effect, Flags, Op};
-pub use structured::{Loop, Region, RegionId, Select, Statement, Structured};
+pub use structured::{Loop, Region, RegionId, Routine, Select, Statement, Structured};
 pub use types::{Aggregate, Kind, Type, Types};
 pub use variable::Variable;

@@ -33,7 +33,7 @@ core_ops! {
     GLOBAL "ir.global",
     /// The start of, or the handle of, the shader's variable number `imm`.
     VARIABLE "ir.variable",
-    /// Calls `Module::functions[imm]`.
+    /// Calls `Module::functions[imm]`; after lowering, `Structured::routines[imm]`.
     CALL "ir.call",
     /// Stands for a call that no rule lowers. `Module::refusals[imm]` is raised if it is reachable.
     REFUSE "ir.refuse",

@@ -53,7 +53,12 @@ pub fn annotated(
     }
     let printer = Printer { nodes: &function.nodes, rules };
     let mut text = String::new();
-    let mut todo = vec![(0, Step::Region(Structured::ROOT))];
+    let mut todo = Vec::new();
+    for (index, routine) in function.routines.iter().enumerate().rev() {
+        let head = format!("function{index}({})", printer.params(&routine.params));
+        todo.extend([(1, Step::Region(routine.body)), (0, Step::Line(head))]);
+    }
+    todo.push((0, Step::Region(Structured::ROOT)));
     while let Some((depth, step)) = todo.pop() {
         let region = match step {
             Step::Region(region) => &function[region],

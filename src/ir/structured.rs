@@ -59,13 +59,24 @@ pub struct Loop {
     pub results: Vec<Value>,
 }
 
+/// A pure function that lowering has made of a long expansion, to be written once and called.
+#[derive(Clone, Debug)]
+pub struct Routine {
+    /// Its parameters. It uses no other value from outside but leaves.
+    pub params: Vec<Value>,
+    /// Its body, which yields the result.
+    pub body: RegionId,
+}
+
 /// A function without parameters or result, in structured form.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub struct Structured {
     pub nodes: Nodes,
-    /// Regions that [`Structured::ROOT`] does not lead to mean nothing.
+    /// Regions that neither [`Structured::ROOT`] nor a routine leads to mean nothing.
     pub regions: Vec<Region>,
+    /// What [`Op::CALL`](super::Op::CALL) nodes call, by their immediate. Only lowering adds any.
+    pub routines: Vec<Routine>,
 }
 
 impl Structured {
@@ -74,7 +85,7 @@ impl Structured {
 
     /// A function with these values and an empty body.
     pub fn new(nodes: Nodes) -> Structured {
-        Structured { nodes, regions: vec![Region::default()] }
+        Structured { nodes, regions: vec![Region::default()], routines: Vec::new() }
     }
 
     /// Adds a region, for the caller to give to a statement.

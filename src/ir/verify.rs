@@ -174,6 +174,9 @@ pub fn structured(function: &Structured) -> Verdict {
     let mut visible: Vec<bool> = nodes.0.iter().map(Node::is_leaf).collect();
     let (mut defined, mut marks) = (Vec::new(), Vec::new());
     let mut todo = vec![Step::Enter(Structured::ROOT, &[])];
+    for routine in &function.routines {
+        todo.extend([Step::Leave, Step::Enter(routine.body, &routine.params)]);
+    }
     while let Some(step) = todo.pop() {
         match step {
             Step::Enter(region, params) => {
