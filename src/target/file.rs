@@ -34,6 +34,9 @@ impl Target {
     /// Reads a target file.
     pub fn from_toml(text: &str) -> Result<Target> {
         let file: File = document::from_toml("target", text)?;
+        if file.base.is_none() && file.vulkan.is_none() {
+            return Err(Error::invalid("target", "a target file needs a `base` or a `vulkan`"));
+        }
         let mut target = file.base.as_deref().map_or(Ok(Target::new(1, 2)), Target::named)?;
         target.name = file.name.unwrap_or_else(|| "custom".to_owned());
         target.vulkan = file.vulkan.as_deref().map_or(Ok(target.vulkan), parse_version)?;

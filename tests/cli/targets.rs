@@ -63,10 +63,11 @@ fn a_file_changes_a_built_in_target() {
     let facts = ["shaderInt8", "shaderInt16", "shaderFloat64", "maxTexelOffset", "subgroup_quad"];
     assert_eq!(facts.map(|name| target.fact(name).unwrap()), [0, 1, 1, 9, 1]);
     for (text, why) in [
-        ("without = ['shaderInt9']", "does not have"),
-        ("limits.maxShared = 1", "not a limit"),
+        ("", "needs a `base` or a `vulkan`"),
+        ("base = 'sm5'\nwithout = ['shaderInt8']", "does not have"),
+        ("vulkan = '1.2'\nlimits.maxShared = 1", "not a limit"),
         ("vulkan = 'one'", "not a Vulkan version"),
-        ("subgroups.min_size = 0", "powers of two"),
+        ("vulkan = '1.2'\nsubgroups.min_size = 0", "powers of two"),
         ("version = 2", "not version 2"),
     ] {
         assert!(Target::from_toml(text).unwrap_err().message().contains(why), "{text}");

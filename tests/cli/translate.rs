@@ -62,6 +62,22 @@ fn refusals_are_grouped_and_do_not_stop_the_others() {
 }
 
 #[test]
+fn tensors_and_ray_tracing_are_refused_by_name() {
+    let sandbox = Sandbox::new();
+    for (intrinsic, why) in [
+        ("__tensorops_impl_matmul2d_op_run", "Metal 4 tensor"),
+        ("air.get_descriptor_size_tensor", "Metal 4 tensor"),
+        ("air.get_extent_private_tensor.i32", "Metal 4 tensor"),
+        ("air.init_strided_private_tensor.i32.global", "Metal 4 tensor"),
+        ("air.slice_private_tensor_private_tensor.s.i32", "Metal 4 tensor"),
+        ("air.intersect.instancing", "ray tracing"),
+        ("air.get_null_intersection_function_table", "ray tracing"),
+    ] {
+        sandbox.kernel("in.ll", &fixtures::calling(intrinsic)).fails("translate in.ll", 1, why);
+    }
+}
+
+#[test]
 fn names_cannot_leave_the_folder_or_overwrite_each_other() {
     let sandbox = Sandbox::new();
     let long = ["x".repeat(300) + "a", "x".repeat(300) + "b"];
