@@ -37,10 +37,10 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Translate functions to SPIR-V, each with its reflection
-    Translate(translate::Translate),
+    Translate(Box<translate::Translate>),
     /// Translate a kernel for the local Vulkan device and run it
     #[cfg(feature = "run")]
-    Run(run::Run),
+    Run(Box<run::Run>),
     /// Draw a scene on the local Vulkan device
     #[cfg(feature = "run")]
     Draw(draw::Draw),

@@ -27,6 +27,10 @@ struct Arguments {
     /// Take only every Nth function
     #[arg(long, value_name = "N", default_value = "1")]
     every: std::num::NonZeroUsize,
+    /// Leave out the first N functions
+    #[arg(long, value_name = "N", default_value_t)]
+    skip: usize,
+    /// desktop, portable, sm5 or device; repeatable
     #[arg(long = "target", value_name = "NAME", default_values = ["desktop", "portable", "device"])]
     targets: Vec<String>,
     /// Build each kernel's pipeline on the local device, which then limits each target
@@ -55,7 +59,7 @@ impl Arguments {
             [] => [survey::sample(), survey::whole(&common::SMALL_LIBRARIES)].concat(),
             libraries => libraries.iter().flat_map(named).collect(),
         };
-        all.into_iter().step_by(self.every.get()).collect()
+        all.into_iter().skip(self.skip).step_by(self.every.get()).collect()
     }
 
     fn survey(&self, target: &str) -> Survey {
