@@ -6,7 +6,8 @@ use m2v::{Function, Library, Options, Target, Translator};
 use crate::common::{assert_valid, library};
 
 /// How the name of a texture's type starts, for each value of the constant.
-const TYPES: [&str; 5] = ["texture2d<", "texture2d_ms<", "texture2d_array<", "texturecube<", "texture3d<"];
+const TYPES: [&str; 5] =
+    ["texture2d<", "texture2d_ms<", "texture2d_array<", "texturecube<", "texture3d<"];
 
 /// A kernel that copies a texture reads it only if it knows the pixel format. These are ANGLE's
 /// numbers for one format of each kind.
@@ -22,11 +23,13 @@ fn check(translator: &Translator, function: &Function<'_>, value: i32, type_name
     let mut options = Options::default();
     options.missing_constants = MissingConstants::Zero;
     options.set_constant("kCopyFormatType", format);
+    options.set_constant("kNumColorOutputs", 1);
     for constant in ["kSourceTextureType", "kSourceTexture2Type", "kCopyTextureType"] {
         options.set_constant(constant, value);
     }
     let place = format!("{} with {}", function.name(), first.type_name);
-    let shader = translator.translate(function, &options).unwrap_or_else(|error| panic!("{place}: {error}"));
+    let shader =
+        translator.translate(function, &options).unwrap_or_else(|error| panic!("{place}: {error}"));
     assert_valid(&shader.words, translator.target());
     let bound = shader.reflection.bindings.iter().filter(|binding| binding.texture.is_some());
     assert!(bound.map(|it| &it.name).eq(declared.iter().map(|it| &it.name)), "{place}");
@@ -41,7 +44,8 @@ fn each_texture_type_is_valid_and_binds_only_its_own_texture() {
         let mut checked = 0;
         for function in library.functions() {
             let types = (0..).zip(TYPES);
-            checked += types.filter(|&(value, name)| check(&translator, &function, value, name)).count();
+            checked +=
+                types.filter(|&(value, name)| check(&translator, &function, value, name)).count();
         }
         assert_eq!(checked, 51);
     }

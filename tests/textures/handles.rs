@@ -2,7 +2,7 @@
 
 use m2v::Target;
 use m2v::reflection::TextureShape::D2;
-use m2v::unstable::run::Texture;
+use m2v::unstable::run::{Texture, parse_sampler};
 
 use crate::common::Kernel;
 use crate::source::with_pipeline;
@@ -16,10 +16,11 @@ fn depths(values: &[f64]) -> Texture {
 }
 
 /// Each thread runs `body`, then samples `%t` with `%s` at `%x`, and compares 0.375 there.
-fn sampling(parameters: &str, body: &str, threads: u32) -> Kernel {
+fn sampling(globals: &str, parameters: &str, body: &str, threads: u32) -> Kernel {
     let rest = "i1 true, <2 x i32> zeroinitializer, i1 false, float 0.0";
     let text = format!(
-        "kernel @k({OUT}, {parameters}, i32 %i [[thread_position_in_grid : uint]]) {{
+        "{globals}
+        kernel @k({OUT}, {parameters}, i32 %i [[thread_position_in_grid : uint]]) {{
         {body}
         %at = insertelement <2 x float> <float 0.5, float 0.5>, float %x, i32 0
         %depth = call float @air.sample_depth_2d.f32(p1 %t, p2 %s, i32 1, <2 x float> %at, {rest})
@@ -37,11 +38,20 @@ fn sampling(parameters: &str, body: &str, threads: u32) -> Kernel {
 /// Two textures and two samplers, for four threads to choose from.
 #[track_caller]
 fn check_choice(kernel: Kernel) {
-    let kernel = kernel
-        .texture(0, depths(&[0.0, 0.5]))
-        .texture(1, depths(&[1.0, 0.25]))
-        .sampler(0, "compare=less")
-        .sampler(1, "compare=greater,address=repeat");
+    check_choice_in(["0", "1"], ["0", "1"], kernel);
+}
+
+#[track_caller]
+fn check_choice_in(textures: [&str; 2], samplers: [&str; 2], kernel: Kernel) {
+    let slot = |text: &str| text.parse().unwrap();
+    let states =
+        ["compare=less", "compare=greater,address=repeat"].map(|it| parse_sampler(it).unwrap());
+    let kernel = kernel.launch(|launch| {
+        launch.textures.extend(
+            textures.map(slot).into_iter().zip([depths(&[0.0, 0.5]), depths(&[1.0, 0.25])]),
+        );
+        launch.samplers.extend(samplers.map(slot).into_iter().zip(states));
+    });
     for target in [Target::desktop(), plain_target()] {
         let values = kernel.clone().target(target).run().values::<f32>(0);
         assert_eq!(values, [0.5, 1.0, 0.25, 0.0, 0.0, 1.0, 1.0, 0.0]);
@@ -57,7 +67,7 @@ fn each_thread_selects_its_texture_and_its_sampler() {
         %t = select i1 %odd, p1 %t1, p1 %t0
         %s = select i1 %late, p2 %s1, p2 %s0
         %x = fadd float 1.25, 0.0";
-    check_choice(sampling(&format!("{first}, {second}, {SAMPLERS}"), body, 4));
+    check_choice(sampling("", &format!("{first}, {second}, {SAMPLERS}"), body, 4));
 }
 
 #[test]
@@ -72,7 +82,42 @@ fn each_thread_indexes_arrays_of_textures_and_samplers() {
         %t = load p1, ptr %t.from, align 8
         %s = load p2, ptr %s.from, align 8
         %x = fadd float 1.25, 0.0";
-    check_choice(sampling(parameters, body, 4));
+    check_choice(sampling("", parameters, body, 4));
+}
+
+#[test]
+fn constexpr_samplers_come_from_a_table() {
+    let table = "@less = internal addrspace(2) constant i64 u0x807BFF0000010049, align 8
+        @greater = internal addrspace(2) constant i64 u0x807BFF0000030092, align 8
+        @table = internal addrspace(2) constant [2 x p2] [p2 @less, p2 @greater], align 8
+        !air.sampler_states = !{!0, !1}
+        !0 = !{!\"air.sampler_state\", p2 @less}
+        !1 = !{!\"air.sampler_state\", p2 @greater}";
+    let [first, second] =
+        [0, 1].map(|slot| texture_parameter(slot, "depth", D2, "float", "sample"));
+    let body = "%odd = trunc i32 %i to i1
+        %high = lshr i32 %i, 1
+        %t = select i1 %odd, p1 %t1, p1 %t0
+        %s.from = getelementptr p2, p2 @table, i32 %high
+        %s = load p2, p2 %s.from, align 8
+        %x = fadd float 1.25, 0.0";
+    check_choice(sampling(table, &format!("{first}, {second}"), body, 4));
+}
+
+#[test]
+fn an_argument_buffer_holds_arrays_of_textures_and_samplers() {
+    let layout = r#"!0 = !{i32 0, i32 8, i32 2, !"depth2d<float, sample>", !"maps", !"air.indirect_argument", !1, i32 16, i32 8, i32 2, !"sampler", !"samplers", !"air.indirect_argument", !2}
+        !1 = !{i32 0, !"air.texture", !"air.location_index", i32 0, i32 1, !"air.sample", !"air.arg_type_name", !"depth2d<float, sample>", !"air.arg_name", !"maps"}
+        !2 = !{i32 1, !"air.sampler", !"air.location_index", i32 2, i32 1, !"air.arg_type_name", !"sampler", !"air.arg_name", !"samplers"}"#;
+    let parameter = "p2 %arguments [[indirect_buffer location_index 1 1 read struct_type_info !0 arg_type_size 32 : Arguments]]";
+    let body = "%low = and i32 %i, 1
+        %high = lshr i32 %i, 1
+        %t.from = getelementptr { [2 x p1], [2 x p2] }, p2 %arguments, i32 0, i32 0, i32 %low
+        %s.from = getelementptr { [2 x p1], [2 x p2] }, p2 %arguments, i32 0, i32 1, i32 %high
+        %t = load p1, p2 %t.from, align 8
+        %s = load p2, p2 %s.from, align 8
+        %x = fadd float 1.25, 0.0";
+    check_choice_in(["1.0", "1.0[1]"], ["1.2", "1.2[1]"], sampling(layout, parameter, body, 4));
 }
 
 /// `x / width * width` is less than `x` for some whole numbers.
@@ -83,7 +128,7 @@ fn a_whole_pixel_coordinate_is_in_the_texel_that_starts_there() {
     let body = "%t = bitcast p1 %t0 to p1\n%s = bitcast p2 %s0 to p2\n%x = uitofp i32 %i to float";
     for width in [41, 47, 55] {
         let values: Vec<_> = (0..width).map(|x| f64::from(x) / 64.0).collect();
-        let kernel = sampling(&parameters, body, width).texture(0, depths(&values));
+        let kernel = sampling("", &parameters, body, width).texture(0, depths(&values));
         let got = kernel.sampler(0, "coord=pixel,compare=less").run().values::<f32>(0);
         assert_eq!(got.iter().step_by(2).map(|&x| f64::from(x)).collect::<Vec<_>>(), values);
     }

@@ -10,16 +10,21 @@ use std::{fs, iter};
 use fastrand::Rng;
 use m2v::reflection::Signature;
 use m2v::{Library, Options, Target, Translator};
+use rspirv::binary::Assemble;
 use rspirv::dr::{Instruction, Module, Operand};
 use rspirv::spirv::{Decoration, Op, StorageClass};
 
-use crate::common::{cached, library, library_path, values_of};
+use crate::common::{bytes_of, cached, library, library_path, values_of};
 use crate::source::expand;
 use crate::{differences, draw, pixels};
 use cases::Case;
 
 const LIBRARIES: [&str; 3] = ["impeller", "impeller-blend", "impeller-ssbo"];
 const SIDE: usize = 32;
+
+/// A viewport in which an unclipped triangle covers the picture. A clipped one is drawn as two, and
+/// one would fetch the samples that the other wrote.
+const REACH: usize = 2 * SIDE;
 
 /// A picture with fewer colours counts as blank.
 const FEWEST_COLORS: usize = 32;
@@ -33,6 +38,14 @@ const SAMPLER: &str = "filter=linear";
 
 fn flutter_path(function: &str) -> PathBuf {
     cached(&format!("flutter/{function}.spv"))
+}
+
+/// Some of Flutter's modules repeat a decoration, which today's validator rejects.
+fn flutter_module(function: &str) -> Module {
+    let mut module = rspirv::dr::load_bytes(fs::read(flutter_path(function)).unwrap()).unwrap();
+    let mut seen = BTreeSet::new();
+    module.annotations.retain(|annotation| seen.insert(annotation.assemble()));
+    module
 }
 
 /// The bytes of a [`Case`]'s text.
@@ -69,7 +82,7 @@ fn vertex_stage(signature: &Signature) -> (String, String) {
     let (mut outputs, mut values) =
         ("<4 x float> [[position : float4]]".to_owned(), "%at".to_owned());
     let mut attributes =
-        "attributes.0 = { buffer = 'f32: -1,-1, 3,-1, -1,3', format = 'float2' }\n".to_owned();
+        "attributes.0 = { buffer = 'f32: -1,1, 1,1, -1,-1', format = 'float2' }\n".to_owned();
     for (n, varying) in (1..).zip(signature.inputs.iter().filter(|input| input.key.is_some())) {
         let (name, key) = (&varying.type_name, varying.key.as_ref().unwrap());
         let (lanes, data) = match (name.as_str(), n) {
@@ -103,9 +116,9 @@ fn our_stage(library: &str, function: &str, constants: &[f32]) -> String {
 }
 
 /// Flutter numbers its bindings in the order of the source, as Metal's slots are.
-fn flutter_stage(function: &str, constants: &[f32]) -> String {
-    let path = flutter_path(function);
-    let module = rspirv::dr::load_bytes(fs::read(&path).unwrap()).unwrap();
+fn flutter_stage(function: &str, constants: &[f32], folder: &Path) -> String {
+    let module = flutter_module(function);
+    fs::write(folder.join("flutter.spv"), bytes_of(&module.assemble())).unwrap();
     let mut textures = 0..;
     let binding = |(number, variable): (u32, u32)| {
         let resource = match resource_type(&module, variable) {
@@ -121,7 +134,7 @@ fn flutter_stage(function: &str, constants: &[f32]) -> String {
         .iter()
         .enumerate()
         .map(|(n, value)| format!("specialization.{n} = 'f32:{value}'\n"));
-    format!("spirv = {path:?}\nbindings = [{bindings}]\n{}", String::from_iter(constants))
+    format!("spirv = 'flutter.spv'\nbindings = [{bindings}]\n{}", String::from_iter(constants))
 }
 
 /// Each binding number with its variable.
@@ -166,6 +179,7 @@ fn both_pictures(case: &Case, folder: &Path) -> [Vec<[u8; 4]>; 2] {
             colors = [{{ {attachment}, clear = [0.4, 0.2, 0.6, 0.8] }}]
             [[passes.draws]]
             count = 3
+            viewport = [0, 0, {REACH}, {REACH}]
             {attributes}
             vertex = {{ library = 'vertex.ll', function = 'v' }}
             [passes.draws.fragment]
@@ -179,7 +193,7 @@ fn both_pictures(case: &Case, folder: &Path) -> [Vec<[u8; 4]>; 2] {
     let plain = "texture = 'picture'";
     let flutters = if fetches { "texture = 'samples', resolve = 'picture'" } else { plain };
     let ours = scene(plain, our_stage(library, &function, &case.constants));
-    [ours, scene(flutters, flutter_stage(&function, &case.constants))]
+    [ours, scene(flutters, flutter_stage(&function, &case.constants, folder))]
         .map(|scene| pixels(&draw(&scene, folder, &[])))
 }
 
@@ -233,6 +247,6 @@ fn our_modules_are_about_as_large_as_flutters() {
             [0, 1].map(|side| pairs.iter().map(|pair| pair[side][index]).sum::<usize>());
         let ratio = ours as f64 / flutters as f64;
         println!("{} modules: {ours} {unit}, {ratio:.2} times Flutter's {flutters}", pairs.len());
-        assert!(ratio < 2.0);
+        assert!(ratio < 1.5);
     }
 }

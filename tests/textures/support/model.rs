@@ -90,17 +90,33 @@ impl Model {
     /// A texel that may lie outside, or its comparison.
     fn tap(&self, lookup: &Lookup, level: usize, texel: [f64; 3]) -> Color {
         let (size, state) = (self.texture.level_size(level), &lookup.state);
+        let (slice, texel) = match self.texture.shape.is_cube() {
+            true => over_the_edge(lookup.slice, texel, size[0].into()),
+            false => (lookup.slice, texel),
+        };
         let axis = |n: usize| match n < self.texture.shape.dimensions() as usize {
             true => address(state.address[n], texel[n] as i32, size[n] as i32),
             false => Some(0),
         };
         let color = match array::from_fn(axis) {
-            [Some(x), Some(y), Some(z)] => self.read(level, lookup.slice, [x, y, z]),
+            [Some(x), Some(y), Some(z)] => self.read(level, slice, [x, y, z]),
             _ if state.border_color == BorderColor::OpaqueWhite => [1.0; 4],
             _ => [0.0; 4],
         };
         lookup.reference.map_or(color, |it| [passes(state.compare, it, color[0]).into(); 4])
     }
+}
+
+/// The face and the texel of a cube that a texel one step past an edge stands for.
+fn over_the_edge(slice: u32, [x, y, _]: [f64; 3], side: f64) -> (u32, [f64; 3]) {
+    let [centre, right, down] = FACES[slice as usize % 6];
+    let [x, y] = [x, y].map(|it| 2.0 * it + 1.0 - side);
+    let along = |axis: [f64; 3]| {
+        (0..3).map(|n| axis[n] * (side * centre[n] + x * right[n] + y * down[n])).sum::<f64>()
+    };
+    let face = (0..6).max_by(|&a, &b| along(FACES[a][0]).total_cmp(&along(FACES[b][0]))).unwrap();
+    let texel = |axis| ((along(axis) + side) / 2.0).floor().clamp(0.0, side - 1.0);
+    (slice / 6 * 6 + face as u32, [texel(FACES[face][1]), texel(FACES[face][2]), 0.0])
 }
 
 fn weighted(colors: impl IntoIterator<Item = (f64, Color)>) -> Color {

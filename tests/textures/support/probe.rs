@@ -55,8 +55,13 @@ impl Probe {
         let shape = texture.shape;
         let faces = if shape.is_cube() { 6 } else { 1 };
         let level = rng.u32(..texture.levels.len() as u32);
-        // On a cube, filtering stays within the face down to a level of 2 by 2.
-        let steps = if shape.is_cube() { 16..48 } else { -16..80 };
+        // On a cube, filtering crosses edges but meets no corner, where devices differ.
+        let crossing = rng.usize(..2);
+        let steps = |axis| match shape.is_cube() {
+            true if axis == crossing => 0..64,
+            true => 16..48,
+            false => -16..80,
+        };
         let mut one_of = |numbers: &[f64]| numbers[rng.usize(..numbers.len())];
         Probe {
             footprint: one_of(&[-1.0, 0.0, 1.0, 2.0]),
@@ -65,7 +70,7 @@ impl Probe {
             bias: one_of(&[-1.0, -0.25, 0.0, 0.75, 1.0]),
             min: one_of(&[0.0, 0.0, 1.0, 2.0]),
             scale: one_of(&[0.5, 1.0, 4.0]),
-            at: array::from_fn(|_| (f64::from(rng.i32(steps.clone())) + 0.5) / 64.0),
+            at: array::from_fn(|axis| (f64::from(rng.i32(steps(axis))) + 0.5) / 64.0),
             layer: rng.u32(..texture.layers / faces),
             face: rng.u32(..faces),
             component: rng.u32(..4),
