@@ -1,4 +1,8 @@
 //! Translates Apple's compiled Metal shaders (AIR) to Vulkan SPIR-V.
+//!
+//! Parse a [`Library`] once and build a [`Translator`] once; then translate any [`Function`], from
+//! any thread, with the [`Options`] of each pipeline. A [`Shader`] holds the SPIR-V words and the
+//! [`reflection`] that a host builds the pipeline from. Anything else is an [`Error`].
 
 mod abi;
 mod air;
@@ -46,3 +50,8 @@ pub mod unstable {
     #[cfg(feature = "run")]
     expose!(run);
 }
+
+/// Runs the README's example as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
