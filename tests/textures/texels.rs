@@ -118,30 +118,29 @@ fn narrow_texels_widen_by_the_sign_of_their_type_and_short_ones_are_padded() {
 }
 
 #[test]
-fn sizes_layers_and_levels() {
+fn sizes_of_the_second_level_layers_and_levels() {
     let cases = [
         (D1Array, "sample", [4, 1, 1, 3, 2]),
         (D2, "read", [4, 2, 1, 1, 2]),
         (D3, "sample", [4, 2, 8, 1, 2]),
         (CubeArray, "sample", [4, 4, 1, 3, 2]),
-        (D2Array, "write", [8, 4, 1, 3, 1]),
-        (CubeArray, "write", [8, 8, 1, 3, 1]),
+        (D2Array, "write", [4, 2, 1, 3, 1]),
+        (CubeArray, "write", [4, 4, 1, 3, 1]),
         (Buffer, "read", [8, 1, 1, 1, 1]),
     ];
     for (shape, access, expected) in cases {
         let (name, mut texture) =
             (shape_name(shape).replace("buffer", "buffer_1d"), blank("rgba8unorm", shape));
-        let level = expected[4] - 1;
-        if level > 0 {
+        if expected[4] > 1 {
             let bytes = vec![0; texture.level_bytes(1) as usize];
             texture = texture.with_level(bytes).unwrap();
         }
-        let level = if shape == Buffer { String::new() } else { format!(", i32 {level}") };
+        let level = if shape == Buffer { "" } else { ", i32 1" };
         let queries = ["width", "height", "depth", "array_size", "num_mip_levels"];
         let call = |(index, query): (usize, &&str)| {
             format!(
                 "%{query} = call i32 @air.get_{query}_texture_{name}(p1 %t0{})\n",
-                if index < 3 { &level } else { "" }
+                if index < 3 { level } else { "" }
             )
         };
         let text = format!(
