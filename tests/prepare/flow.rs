@@ -144,6 +144,35 @@ fn what_cannot_be_translated_is_refused_only_where_it_can_run() {
 }
 
 #[test]
+fn an_odd_function_calls_itself_once() {
+    flatten(
+        "define float @odd(float %x) {
+  %negative = fcmp olt float %x, 0.0
+  br i1 %negative, label %mirror, label %plain
+mirror:
+  %minus = fneg float %x
+  %image = call float @odd(float %minus)
+  %result = fneg float %image
+  ret float %result
+plain:
+  %sum = fadd float %x, 3.0
+  ret float %sum
+}
+define void @main() {
+  %n = load i32, ptr addrspace(1) @in
+  %small = and i32 %n, 3
+  %centred = sub i32 %small, 2
+  %half = sitofp i32 %centred to half
+  %wide = fpext half %half to float
+  %x = fneg float %wide
+  %y = call float @odd(float %x)
+  store float %y, ptr addrspace(1) @out
+  ret void
+}",
+    );
+}
+
+#[test]
 fn recursion_that_folds_away_is_inlined() {
     flatten(
         "define i32 @factorial(i32 %n) {
