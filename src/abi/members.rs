@@ -1,8 +1,8 @@
 //! The textures and samplers in argument buffers. Vulkan cannot load a handle from memory, so each
 //! gets a binding of its own, and the reflection says where in the buffer the host finds it.
 
-use super::Binder;
 use super::resources::{HANDLE_SIZE, handle_variable, label};
+use super::{Binder, VARIABLES};
 use crate::air::{self, Argument};
 use crate::error::{Limit, Result};
 use crate::ir::Variable;
@@ -11,7 +11,6 @@ use crate::reflection::{Source, Step};
 
 const HANDLES: Limit =
     Limit { what: "textures and samplers in one member of an argument buffer", max: 1 << 20 };
-const VARIABLES: Limit = Limit { what: "resources of one function", max: 1 << 14 };
 
 /// A struct that is yet to be searched.
 struct Place<'a> {

@@ -8,6 +8,7 @@ mod members;
 mod metal;
 mod ports;
 mod resources;
+mod samplers;
 mod signature;
 mod slots;
 
@@ -18,10 +19,12 @@ pub use slots::Slots;
 
 use crate::air::{self, Argument, Entry, Number};
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Error, Limit, Result};
 use crate::ir::{Exit, Function, Module, Node, Op, Type, Value, Variable};
 use crate::prepare::Constants;
 use crate::reflection::{FunctionConstant, Stage};
+
+const VARIABLES: Limit = Limit { what: "resources of one function", max: 1 << 13 };
 
 /// What later stages need to know of an entry point.
 #[derive(Clone, Debug)]
@@ -121,12 +124,16 @@ impl Binder<'_> {
             ));
         }
         self.constexpr_samplers(&entry.samplers)?;
+        if entry.air_version[0] < 2 {
+            self.inline_samplers()?;
+        }
         if entry.early_fragment_tests {
             self.call("input.early_fragment_tests".into(), Type::VOID, &[]);
         }
         let mut args = Vec::with_capacity(params.len());
         for (input, ty) in entry.inputs.iter().zip(params) {
             self.cx.proceed()?;
+            VARIABLES.check(self.interface.variables.len())?;
             let value = if self.is_enabled(input)? { self.argument(input, ty)? } else { None };
             args.push(value.unwrap_or_else(|| self.main.nodes.constant(ty, 0)));
         }

@@ -9,12 +9,12 @@ use crate::error::{Error, Result};
 use crate::ir::variable::{Array, Buffer, Label, Length, Passed, Sampler, Storage, Texture};
 use crate::ir::{Aggregate, Node, Op, Type, Value, Variable};
 use crate::options::{Buffers, Channel, PixelFormat};
-use crate::reflection::{Component, SamplerState, Source, Stage};
+use crate::reflection::{Component, Source, Stage};
 
 /// AIR's address spaces.
 const THREAD: u16 = 0;
 pub const DEVICE: u16 = 1;
-const CONSTANT: u16 = 2;
+pub const CONSTANT: u16 = 2;
 pub const THREADGROUP: u16 = 3;
 
 /// Bytes in a pointer or a handle.
@@ -201,30 +201,6 @@ impl Binder<'_> {
             }
             _ => Err(Error::internal("only textures and samplers take slots in runs")),
         }
-    }
-
-    /// Gives each constexpr sampler a variable, which `memory` puts in the place of its global.
-    pub(super) fn constexpr_samplers(&mut self, globals: &[u32]) -> Result<()> {
-        for (number, &global) in (0..).zip(globals) {
-            let bytes = self.module.globals[global as usize].bytes.as_deref();
-            let word = bytes
-                .map(|it| it.iter().take(8).rfold(0, |word, &byte| word << 8 | u64::from(byte)));
-            let state = word.and_then(SamplerState::from_air).ok_or_else(|| {
-                Error::unsupported(
-                    "sampler-state",
-                    "a constexpr sampler has a state that m2v does not know",
-                )
-            })?;
-            let source = Source::ConstexprSampler(number);
-            self.add_variable(Variable::Sampler(Sampler {
-                label: Label { source, name: String::new(), type_name: "sampler".into() },
-                state: Some(state),
-                global: Some(global),
-                pixel_coordinates: state.pixel_coordinates,
-                count: 1,
-            }));
-        }
-        Ok(())
     }
 }
 

@@ -79,6 +79,7 @@ impl<'a> Emitter<'a> {
         let is_sampled = self.forms.of(node.op) == Form::Spirv(Spv::SampledImage);
         let image = if is_sampled { self.operand(node, 0)? } else { operand };
         let (image, texture) = self.texture_handle(user, image)?;
+        self.check_fit(op, user, texture, image.view)?;
         let loaded = self.load_handle(image)?;
         self.touch_resource(image.variable, image.view, Access::new(info.loads, info.stores))?;
         if texture.storage && self.format_of(image.variable, texture) == ImageFormat::Unknown {
@@ -86,14 +87,6 @@ impl<'a> Emitter<'a> {
         }
         if !is_sampled {
             return Ok(loaded.id);
-        }
-        if texture.storage
-            || texture.shape.is_multisample()
-            || texture.shape == TextureShape::Buffer
-        {
-            let message =
-                format!("`{}` is sampled, but its type does not allow that", texture.label.name);
-            return Err(Error::invalid("texture", message));
         }
         let mut sampler = self.handle(user, self.operand(node, 1)?)?;
         if !matches!(self.variables[sampler.variable], Variable::Sampler(_)) {
@@ -129,10 +122,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn texel_pointer(&mut self, value: Value) -> Result<Id> {
         let node = self.node(value);
         let (handle, texture) = self.texture_handle(node, self.operand(node, 0)?)?;
-        if !texture.storage {
-            let message = format!("`{}` has atomics, but is not writable", texture.label.name);
-            return Err(Error::invalid("texture", message));
-        }
+        self.check_fit(Spv::ImageTexelPointer, node, texture, handle.view)?;
         let (class, pointee) = (StorageClass::Image, lane_type(texture.component));
         let image = self.handle_pointer(handle)?;
         let operands =

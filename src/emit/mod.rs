@@ -7,6 +7,7 @@ mod asm;
 mod bindings;
 mod breaks;
 mod control;
+mod fit;
 mod float;
 mod fragment;
 #[cfg(feature = "hlsl")]

@@ -355,3 +355,32 @@ fn the_reflection_survives_json() {
     assert_eq!(serde_json::from_str::<Reflection>(&json).unwrap(), reflection);
     insta::assert_snapshot!(json);
 }
+
+#[test]
+fn an_old_module_may_pass_a_state_word_as_the_sampler() {
+    let repeating = 0x807B_FF00_0008_0092_u64 as i64;
+    let body = sample(&format!("inttoptr (i64 {repeating} to ptr addrspace(2))"));
+    let ran = kernel(&storing(&texture(0), &body)).texture(0, row("r32float", &[3., 4.])).run();
+    assert_eq!((ran.values::<f32>(0)[0], places(&ran.shader)[2]), (3., (0, 176)));
+}
+
+#[test]
+fn a_texture_whose_type_does_not_fit_its_use_is_an_error() {
+    let text = storing(&format!("{}, {}", texture(0), sampler(0)), &sample("%s"));
+    for wrong in [
+        "texture3d<float",
+        "texture2d_ms<float",
+        "texture_buffer<float",
+        "texturecube<float",
+        "texture2d_array<float",
+    ] {
+        let text = text.replace("texture2d<float", wrong);
+        assert!(try_translate(&text, Target::desktop(), &Options::default()).is_err(), "{wrong}");
+    }
+    let writable = text.replace("1 sample :", "1 write :");
+    assert_refused(
+        try_translate(&writable, Target::desktop(), &Options::default()),
+        "texture",
+        "texture(0)",
+    );
+}

@@ -1,0 +1,66 @@
+//! Constexpr samplers, whose states are words in the module.
+
+use std::collections::btree_map::{BTreeMap, Entry};
+
+use super::resources::CONSTANT;
+use super::{Binder, VARIABLES};
+use crate::error::{Error, Result};
+use crate::ir::variable::{Label, Sampler};
+use crate::ir::{Node, Op, Type, Variable};
+use crate::reflection::{SamplerState, Source};
+
+impl Binder<'_> {
+    /// Gives each constexpr sampler a variable. `memory` puts that in the place of its global.
+    pub(super) fn constexpr_samplers(&mut self, globals: &[u32]) -> Result<()> {
+        for &global in globals {
+            let bytes = self.module.globals[global as usize].bytes.as_deref();
+            let word = bytes
+                .map(|it| it.iter().take(8).rfold(0, |word, &byte| word << 8 | u64::from(byte)));
+            self.constexpr_sampler(word, Some(global))?;
+        }
+        Ok(())
+    }
+
+    /// AIR 1 can also pass a state word itself as the handle. Its top bit tells it from an address.
+    pub(super) fn inline_samplers(&mut self) -> Result<()> {
+        let mut variables = BTreeMap::new();
+        for function in 0..self.module.functions.len() {
+            for at in 0..self.module.functions[function].nodes.count() {
+                let nodes = &self.module.functions[function].nodes;
+                let node = &nodes.0[at];
+                let is_cast = node.op == Op::INTTOPTR && node.ty == Type::pointer(CONSTANT);
+                let word =
+                    node.args.first().filter(|_| is_cast).and_then(|&it| nodes.as_constant(it));
+                let Some(word) = word.filter(|word| word >> 63 == 1) else { continue };
+                let variable = match variables.entry(word) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(new) => *new.insert(self.constexpr_sampler(Some(word), None)?),
+                };
+                let (nodes, ty) =
+                    (&mut self.module.functions[function].nodes, Type::pointer(CONSTANT));
+                let leaf = nodes.add(Node::new(Op::VARIABLE, ty, &[]).with_imm(variable as u64));
+                nodes.0[at] = Node::new(Op::COPY, ty, &[leaf]);
+            }
+        }
+        Ok(())
+    }
+
+    /// These are the first variables, so each has its number as its index.
+    fn constexpr_sampler(&mut self, word: Option<u64>, global: Option<u32>) -> Result<usize> {
+        let state = word.and_then(SamplerState::from_air).ok_or_else(|| {
+            Error::unsupported(
+                "sampler-state",
+                "a constexpr sampler has a state that m2v does not know",
+            )
+        })?;
+        VARIABLES.check(self.interface.variables.len())?;
+        let source = Source::ConstexprSampler(self.interface.variables.len() as u32);
+        Ok(self.add_variable(Variable::Sampler(Sampler {
+            label: Label { source, name: String::new(), type_name: "sampler".into() },
+            state: Some(state),
+            global,
+            pixel_coordinates: state.pixel_coordinates,
+            count: 1,
+        })))
+    }
+}
