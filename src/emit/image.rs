@@ -139,6 +139,9 @@ impl<'a> Emitter<'a> {
         };
         if !texture.shape.is_cube() {
             handle.view = View::Plain;
+        } else if self.cx.target.sm5 && texture.storage && !texture.shape.is_array() {
+            // HLSL has no writable cube, and its texels have the coordinates of a 2D array's.
+            handle.view = View::Faces;
         }
         Ok((handle, texture))
     }

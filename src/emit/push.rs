@@ -26,6 +26,9 @@ const VALUES: [PushValue; 8] = [
 /// `Push.Custom`.
 const CUSTOM: u32 = 256;
 
+/// The most push constants that a vertex function takes.
+const VERTEX_BYTES: u32 = 128;
+
 /// A value, the variable that it is about, and the type in which it is read.
 type Key = (PushValue, Option<usize>, Type);
 
@@ -63,15 +66,15 @@ impl Emitter<'_> {
     }
 
     /// The push constants that this stage may use. Overlapping ranges cannot hold different values,
-    /// so a vertex and a fragment function take half each.
+    /// so a vertex and a fragment function each have a part.
     fn push_range(&self) -> std::ops::Range<u32> {
         let all =
             self.cx.target.limit("maxPushConstantsSize").unwrap_or(0).clamp(0, 1 << 16) as u32;
-        let half = all / 32 * 16;
+        let split = (all / 32 * 16).min(VERTEX_BYTES);
         match self.interface.stage {
-            Stage::Vertex if !self.cx.target.sm5 => 0..half,
-            Stage::Fragment if !self.cx.target.sm5 => half..all,
-            _ => 0..all,
+            Stage::Vertex => 0..split,
+            Stage::Fragment => split..all,
+            Stage::Kernel => 0..all,
         }
     }
 

@@ -8,8 +8,9 @@ use m2v::reflection::{Binding, Descriptor, SamplerState, Source, Stage};
 use m2v::{Error, Hlsl, Library, Options, Target, Translator};
 use toml::{Table, Value};
 
-use crate::common::{library, succeed, tool};
+use crate::common::{library, project_path, succeed, tool};
 use crate::scene::{CORNER, Picture, draw, texels};
+use crate::sm5::{POLYFILLED, comparing, probing, sampling_integers, writing_a_cube};
 use crate::source::{assert_refused, try_translate, with_pipeline};
 
 fn translator() -> Translator {
@@ -116,8 +117,9 @@ fn impeller_and_sdl_compile() {
 #[test]
 fn polyfills_compile() {
     let folder = tempfile::tempdir().unwrap();
-    for (body, _) in crate::sm5::POLYFILLED {
-        let shader = crate::sm5::probing(body, [0; 2]).target(Target::sm5()).translate().unwrap();
+    let probes = POLYFILLED.map(|(body, _)| probing(body, [0; 2]));
+    for kernel in probes.into_iter().chain([sampling_integers(), writing_a_cube()]) {
+        let shader = kernel.target(Target::sm5()).translate().unwrap();
         compile(&translator().to_hlsl(&shader).unwrap(), folder.path(), "polyfill");
     }
 }
@@ -233,7 +235,7 @@ fn through_hlsl(scene: &str, folder: &Path, modules: &Path) -> String {
                 // These scenes draw from vertex 0 and instance 0.
                 let (place, zeros) = (
                     first_binding(hlsl.reflection.stage, 'b'),
-                    format!("zeros:{}", it.size.max(16)),
+                    format!("zeros:{}", it.offset + it.size.max(16)),
                 );
                 Table::from_iter([
                     ("binding".into(), place.into()),
@@ -269,10 +271,8 @@ fn flat_varyings_and_comparisons_draw_the_same() {
             return %corner; %reference; 7.0; %at
         }}"
     );
-    let fragment = crate::sm5::comparing(
-        "2d",
-        &["i1 false", "<2 x i32> zeroinitializer", "i1 false", "float 0.0"],
-    );
+    let fragment =
+        comparing("2d", &["i1 false", "<2 x i32> zeroinitializer", "i1 false", "float 0.0"]);
     assert!(hlsl_of(&fragment, &Options::default()).unwrap().source.contains("nointerpolation"));
     let picture = Picture {
         out: "format = 'r32float', size = [4, 1]",
@@ -284,4 +284,23 @@ fn flat_varyings_and_comparisons_draw_the_same() {
     };
     let (scene, folder) = picture.files();
     assert_eq!(both_ways(&scene, folder.path(), "out"), [[0., 1., 0., 1.]; 2]);
+}
+
+#[test]
+fn the_shadow_scene_draws_the_same() {
+    let folder = project_path("examples/shadow");
+    let scene = std::fs::read_to_string(folder.join("scene.toml")).unwrap();
+    let [direct, through] = both_ways(&scene, &folder, "picture");
+    let shades: BTreeSet<_> = direct.iter().map(|value| value.to_bits()).collect();
+    assert!(shades.len() > 20, "the picture is nearly blank");
+    assert!(direct.iter().zip(&through).all(|(a, b)| (a - b).abs() < 1.5 / 255.));
+}
+
+#[test]
+fn integer_textures_of_real_fragment_functions_compile() {
+    let (gfx, folder) = (Library::parse(library("gfx")).unwrap(), tempfile::tempdir().unwrap());
+    for name in ["ps_blit_2d_uint", "ps_blit_2d_array_int"] {
+        let shader = translator().translate(&gfx.function(name).unwrap(), &Options::default());
+        compile(&translator().to_hlsl(&shader.unwrap()).unwrap(), folder.path(), name);
+    }
 }

@@ -1,5 +1,7 @@
 //! The polyfills and refusals of the `sm5` target, which need no HLSL to test.
 
+use m2v::reflection::TextureShape;
+use m2v::unstable::run::Texture;
 use m2v::{Options, RuleSet, Target};
 
 use crate::common::Kernel;
@@ -113,6 +115,26 @@ fn the_unclamped_level_stays_unclamped() {
 }
 
 #[test]
+fn derivatives_and_a_bias_choose_the_level_of_integers() {
+    let fragment = "
+        declare <4 x i32> @air.sample_texture_2d.u.v4i32(ptr addrspace(1), ptr addrspace(2), <2 x float>, i1, <2 x i32>, i1, float)
+        fragment @f(ptr addrspace(1) %t [[texture location_index 0 1 sample : texture2d<uint, sample>]], ptr addrspace(2) %s [[sampler location_index 0 1]],
+            <4 x float> %p [[position center no_perspective : float4]]) -> (<4 x i32> [[render_target 0 0 : uint4]]) {
+            %at = shufflevector <4 x float> %p, <4 x float> %p, <2 x i32> <i32 0, i32 1>
+            %texel = call <4 x i32> @air.sample_texture_2d.u.v4i32(ptr addrspace(1) %t, ptr addrspace(2) %s, <2 x float> %at, i1 false, <2 x i32> zeroinitializer, i1 false, float -1.0)
+            return %texel
+        }";
+    let picture = Picture {
+        out: "format = 'r32uint', size = [1, 1]",
+        resources: "textures.t = { format = 'r32uint', size = [4, 1], values = [1, 2, 3, 4], mip_values = [[5, 6], [7]] }".into(),
+        fragment_keys: "textures.0 = 't'\nsamplers.0 = 'mip=nearest'",
+        target: Target::sm5(),
+        ..Picture::new(&cover(), fragment)
+    };
+    assert_eq!(picture.texels(), [6.]);
+}
+
+#[test]
 fn points_are_one_pixel_and_the_reflection_says_so() {
     let notes = |text: &str| translate_for(text, Target::sm5(), "").reflection.notes;
     let sized =
@@ -122,4 +144,82 @@ fn points_are_one_pixel_and_the_reflection_says_so() {
     for text in [&sized("4.0"), spot] {
         assert_eq!(notes(text), ["Direct3D 11 draws every point one pixel wide"]);
     }
+}
+
+/// A kernel whose threads each sample layer 1 of a texture of integers at their own place and level.
+pub fn sampling_integers() -> Kernel {
+    let text = "
+        declare <4 x i32> @air.sample_texture_2d_array.s.v4i32(ptr addrspace(1), ptr addrspace(2), <2 x float>, i32, i1, <2 x i32>, i1, float)
+        kernel @k(ptr addrspace(1) %data [[buffer(0)]], ptr addrspace(1) %t [[texture(0, texture2d_array<int, sample>)]],
+            ptr addrspace(2) %s [[sampler(0)]], i32 %i [[thread_position_in_grid]]) {
+            %mine = getelementptr <4 x float>, ptr addrspace(1) %data, i32 %i
+            %given = load <4 x float>, ptr addrspace(1) %mine, align 16
+            %at = shufflevector <4 x float> %given, <4 x float> %given, <2 x i32> <i32 0, i32 1>
+            %lod = extractelement <4 x float> %given, i32 2
+            %texel = call <4 x i32> @air.sample_texture_2d_array.s.v4i32(ptr addrspace(1) %t, ptr addrspace(2) %s, <2 x float> %at, i32 1, i1 true, <2 x i32> <i32 1, i32 -1>, i1 true, float %lod)
+            store <4 x i32> %texel, ptr addrspace(1) %mine, align 16
+            ret void
+        }";
+    let values: Vec<f64> = (0..160).map(|n| f64::from(n - 100)).collect();
+    let texture = Texture::from_values(
+        "rgba32sint".parse().unwrap(),
+        TextureShape::D2Array,
+        &[2, 4, 4],
+        &values[..128],
+    );
+    let place = |n: u8| {
+        [
+            f32::from(n % 8) * 0.4375 - 1.28,
+            f32::from(n / 8) * 0.3125 - 0.78,
+            f32::from(n % 3) * 0.4,
+            0.,
+        ]
+    };
+    let places: Vec<f32> = (0..64).flat_map(place).collect();
+    Kernel::new(text)
+        .texture(0, texture.unwrap().with_level_values(&values[128..]).unwrap())
+        .buffer(0, &places)
+        .group([64, 1, 1])
+}
+
+#[test]
+fn integers_are_sampled_as_the_device_samples_them() {
+    for state in [
+        "mip=nearest,s=repeat,t=mirrored_repeat",
+        "s=clamp_to_edge,t=repeat",
+        "mip=nearest,address=clamp_to_zero",
+    ] {
+        let kernel = sampling_integers().sampler(0, state);
+        let (native, polyfilled) = (kernel.run(), kernel.target(Target::sm5()).run());
+        assert_eq!(polyfilled.values::<i32>(0), native.values::<i32>(0), "{state}");
+        assert_eq!(
+            (count(&native.shader, "OpImageSample"), count(&polyfilled.shader, "OpImageSample")),
+            (1, 0)
+        );
+    }
+}
+
+/// A kernel that writes a cube's width to its fourth face, and to a buffer with an atomic store.
+pub fn writing_a_cube() -> Kernel {
+    let text = "
+        declare i32 @air.get_width_texture_cube(ptr addrspace(1), i32)
+        declare void @air.write_texture_cube.u.v4i32(ptr addrspace(1), <2 x i32>, i32, <4 x i32>, i32, i32)
+        declare void @air.atomic.global.store.i32(ptr addrspace(1), i32, i32, i32, i1)
+        kernel @k(ptr addrspace(1) %out [[buffer(0)]], ptr addrspace(1) %t [[texture(0, texturecube<uint, write>)]]) {
+            %width = call i32 @air.get_width_texture_cube(ptr addrspace(1) %t, i32 0)
+            %texel = insertelement <4 x i32> zeroinitializer, i32 %width, i32 0
+            call void @air.write_texture_cube.u.v4i32(ptr addrspace(1) %t, <2 x i32> zeroinitializer, i32 3, <4 x i32> %texel, i32 0, i32 2)
+            call void @air.atomic.global.store.i32(ptr addrspace(1) %out, i32 %width, i32 0, i32 2, i1 true)
+            ret void
+        }";
+    let cube =
+        Texture::from_values("r32uint".parse().unwrap(), TextureShape::Cube, &[6, 1, 1], &[7.; 6]);
+    Kernel::new(text).zeros::<u32>(0, 1).texture(0, cube.unwrap())
+}
+
+#[test]
+fn a_writable_cube_is_its_faces_and_an_atomic_store_is_an_exchange() {
+    let ran = writing_a_cube().target(Target::sm5()).run();
+    assert_eq!((ran.texels(0), ran.values::<u32>(0)), (vec![7., 7., 7., 1., 7., 7.], vec![1]));
+    assert_eq!((count(&ran.shader, "Cube"), count(&ran.shader, "OpAtomicStore")), (0, 0));
 }
