@@ -11,7 +11,7 @@ use super::Emitter;
 use super::breaks::{self, Condition, Step};
 use super::writer::{Id, Words, literal};
 use crate::error::{Limit, Result};
-use crate::ir::{Loop, RegionId, Select, Statement, Structured, Value};
+use crate::ir::{Loop, RegionId, Select, Statement, Value};
 
 /// The depth that SPIR-V promises every consumer takes.
 const NESTING: Limit = Limit { what: "nested selections and loops in SPIR-V", max: 1023 };
@@ -53,10 +53,10 @@ struct Walk<'a, 'e> {
 }
 
 impl<'a> Emitter<'a> {
-    /// Writes the function's code.
-    pub(super) fn write_body(&mut self) -> Result<()> {
-        let whole = 0..self.function[Structured::ROOT].body.len();
-        let tasks = vec![Task::Statements(Structured::ROOT, whole)];
+    /// Writes the code of a function's body.
+    pub(super) fn write_region(&mut self, body: RegionId) -> Result<()> {
+        let whole = 0..self.function[body].body.len();
+        let tasks = vec![Task::Statements(body, whole)];
         let mut walk = Walk { emitter: self, tasks, open: Vec::new() };
         while let Some(task) = walk.tasks.pop() {
             walk.emitter.cx.proceed()?;
@@ -98,7 +98,7 @@ impl<'a> Emitter<'a> {
         merge
     }
 
-    fn ids(&mut self, values: &[Value]) -> Result<Words> {
+    pub(super) fn ids(&mut self, values: &[Value]) -> Result<Words> {
         values.iter().map(|&value| self.id(value)).collect()
     }
 }

@@ -118,6 +118,7 @@ impl<'a> Emitter<'a> {
             Form::Spirv(Spv::ImageTexelPointer) => self.texel_pointer(value)?,
             Form::Spirv(op) => self.write_spirv(op, node)?,
             Form::Glsl(number) => self.write_glsl(number, node)?,
+            Form::Other if node.op == Op::CALL => self.call(node)?,
             Form::Other => return Err(self.misused(node, "is not an instruction")),
         };
         self.control_float(self.ids[value.index()], form, node);

@@ -18,6 +18,7 @@ mod memory;
 mod needs;
 mod ops;
 mod push;
+mod routine;
 mod stage;
 mod survey;
 mod threadgroup;
@@ -68,6 +69,7 @@ pub fn run(
         unfinished_header: None,
         ids: vec![0; function.nodes.count()],
         aliases: FxHashMap::default(),
+        routines: FxHashMap::default(),
         pointers: FxHashMap::default(),
         loaded: FxHashMap::default(),
         uses: bindings::Uses::new(),
@@ -102,6 +104,8 @@ struct Emitter<'a> {
     ids: Vec<Id>,
     /// The results of selections that became breaks, with the values that they stand for.
     aliases: FxHashMap<Value, Value>,
+    /// The id of each routine that has one so far.
+    routines: FxHashMap<usize, Id>,
     pointers: FxHashMap<Value, memory::Pointer>,
     /// The textures and samplers that this block has loaded.
     loaded: FxHashMap<image::Handle, image::Reached>,
@@ -126,12 +130,13 @@ impl Emitter<'_> {
         if stage == Stage::Fragment {
             self.start_fragment()?;
         }
-        self.write_body()?;
+        self.write_region(Structured::ROOT)?;
         let (model, threadgroup) = match stage {
             Stage::Vertex => (ExecutionModel::Vertex, None),
             Stage::Fragment => (ExecutionModel::Fragment, self.finish_fragment().map(|()| None)?),
             Stage::Kernel => (ExecutionModel::GLCompute, Some(self.finish_threadgroup()?)),
         };
+        self.write_routines()?;
         self.declare_unused()?;
         self.finish_arrays();
         self.finish_floats()?;

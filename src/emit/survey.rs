@@ -17,6 +17,8 @@ pub struct Survey {
     pub is_operand: Vec<bool>,
     /// How many selections and loops test each value.
     tests: FxHashMap<Value, u32>,
+    /// The routines that it calls, directly or not.
+    pub routines: BTreeSet<usize>,
     /// Its `emit.push` nodes.
     pub pushes: Vec<Value>,
     /// The textures whose texels it reaches with atomics, which need a format.
@@ -58,6 +60,12 @@ impl Survey {
                     &Statement::Node(value) => {
                         let (node, info) = (&nodes[value], rules.op(nodes[value].op));
                         survey.mark(&node.args);
+                        if node.op == Op::CALL
+                            && let Some(routine) = function.routines.get(node.imm as usize)
+                            && survey.routines.insert(node.imm as usize)
+                        {
+                            regions.push(routine.body);
+                        }
                         survey.convergent |= info.effect == Effect::Convergent;
                         survey.writes_resources |=
                             info.stores && !root(function, value).is_some_and(&is_array);

@@ -53,7 +53,7 @@ pub struct Writer<'a> {
     pub needs: Needs<'a>,
     pub modes: Section,
     pub globals: Section,
-    /// The variables of the one function, and then its code.
+    /// The variables of `main`, and then its code and the other functions.
     pub locals: Section,
     pub code: Section,
     decorations: Section,
@@ -261,8 +261,6 @@ impl<'a> Writer<'a> {
         let mut start = Section::default();
         start.put(Op::Function, &[void, Writer::MAIN, 0, signature]);
         start.put(Op::Label, &[Writer::START]);
-        self.code.put(Op::Return, &[]);
-        self.code.put(Op::FunctionEnd, &[]);
 
         IDS.check(self.next_id as usize)?;
         let (major, minor) = self.needs.spirv;
