@@ -16,9 +16,11 @@ pub fn lower<'a>(
     setting: Setting<'a>,
     trace: Option<&'a mut Trace>,
 ) -> Result<(Structured, Vec<String>)> {
-    let graph = Graph::new(setting.cx.rules, types, setting.cx.options.simplify);
+    let mut graph = Graph::new(setting.cx.rules, types, setting.cx.options.simplify);
+    graph.shares = setting.cx.options.simplify;
     let machine = Machine::new(graph, setting, trace)?;
-    let mut walk = Walk { machine, function, items: vec![Item::Unbound; function.nodes.count()], depth: 0 };
+    let mut walk =
+        Walk { machine, function, items: vec![Item::Unbound; function.nodes.count()], depth: 0 };
     walk.region(Structured::ROOT)?;
     let Machine { sink: graph, trace, notes, .. } = walk.machine;
     if let Some(trace) = trace {
@@ -45,7 +47,9 @@ impl Walk<'_, '_> {
             (Item::Unbound, Op::CONST) => Ok(Item::constant(node.ty, node.imm)),
             (Item::Unbound, Op::UNDEF) => self.machine.undefined(node.ty),
             (Item::Unbound, Op::VARIABLE) => Ok(self.machine.sink.handle(node.ty, node.imm)),
-            (Item::Unbound, _) => Err(Error::internal(format!("%{} is used before it is lowered", value.0))),
+            (Item::Unbound, _) => {
+                Err(Error::internal(format!("%{} is used before it is lowered", value.0)))
+            }
             (item, _) => Ok(item),
         }
     }
@@ -80,7 +84,10 @@ impl Walk<'_, '_> {
     fn node(&mut self, value: Value) -> Result<()> {
         let node = &self.function.nodes[value];
         let mut operands = self.items(&node.args)?;
-        operands.resize(operands.len().max(self.machine.rules.operands_of(node.op).len()), Item::Absent);
+        operands.resize(
+            operands.len().max(self.machine.rules.operands_of(node.op).len()),
+            Item::Absent,
+        );
         self.machine.begin(node.flags, node.origin);
         let result = self.machine.apply(Call { op: node.op, ty: node.ty, operands: &operands })?;
         self.machine.sink.keep(&[result]);
@@ -93,7 +100,11 @@ impl Walk<'_, '_> {
         if let Item::Const(ty, bits) = selector {
             let taken = match ty {
                 Type::BOOL => usize::from(bits == 0),
-                _ => select.cases.iter().position(|cases| cases.contains(&bits)).unwrap_or(select.cases.len()),
+                _ => select
+                    .cases
+                    .iter()
+                    .position(|cases| cases.contains(&bits))
+                    .unwrap_or(select.cases.len()),
             };
             let results = self.region(select.arms[taken])?;
             self.define(&select.results, &results);

@@ -1,6 +1,6 @@
 //! Removes from a structured function whatever no effect depends on.
 
-use crate::ir::{Effect, RegionId, Statement, Structured, Value};
+use crate::ir::{Effect, Op, RegionId, Statement, Structured, Value};
 use crate::rules::Program;
 
 /// A statement, by its region and its position there.
@@ -48,7 +48,9 @@ pub(super) fn run(function: &mut Structured, rules: &Program) {
     let mut dropped_yields = Vec::new();
     for region in &mut function.regions {
         region.body.retain_mut(|statement| {
-            let live = |values_of: &[Value]| values_of.iter().map(|value| values[value.index()]).collect::<Vec<_>>();
+            let live = |values_of: &[Value]| {
+                values_of.iter().map(|value| values[value.index()]).collect::<Vec<_>>()
+            };
             match statement {
                 Statement::Node(value) => return values[value.index()],
                 Statement::Select(select) => {
@@ -58,8 +60,12 @@ pub(super) fn run(function: &mut Structured, rules: &Program) {
                 }
                 Statement::Loop(each) => {
                     let (params, results) = (live(&each.params), live(&each.results));
-                    [&mut each.params, &mut each.inits].into_iter().for_each(|list| retain(list, &params));
-                    [&mut each.results, &mut each.exits].into_iter().for_each(|list| retain(list, &results));
+                    [&mut each.params, &mut each.inits]
+                        .into_iter()
+                        .for_each(|list| retain(list, &params));
+                    [&mut each.results, &mut each.exits]
+                        .into_iter()
+                        .for_each(|list| retain(list, &results));
                     dropped_yields.push((each.body, params));
                 }
             }
@@ -91,7 +97,9 @@ impl<'a> Marks<'a> {
                 marks.index(Site(id, position), statement, rules);
             }
         }
-        function[Structured::ROOT].yields.iter().for_each(|&value| marks.need(value));
+        for body in function.routines.iter().map(|routine| routine.body).chain([Structured::ROOT]) {
+            function[body].yields.iter().for_each(|&value| marks.need(value));
+        }
         marks
     }
 
@@ -99,7 +107,8 @@ impl<'a> Marks<'a> {
         let (params, results): (&[Value], &[Value]) = match statement {
             Statement::Node(value) => {
                 self.sources[value.index()] = Source::Node(site.0);
-                if rules.op(self.function.nodes[*value].op).effect == Effect::Writes {
+                let op = self.function.nodes[*value].op;
+                if rules.op(op).effect == Effect::Writes && op != Op::CALL {
                     self.need(*value);
                 }
                 return;
@@ -141,9 +150,14 @@ impl<'a> Marks<'a> {
                         self.need(each.inits[index]);
                         self.need(function[each.body].yields[index]);
                     }
-                    (select, _) => regions_of(select).iter().for_each(|&arm| self.need(function[arm].yields[index])),
+                    (select, _) => regions_of(select)
+                        .iter()
+                        .for_each(|&arm| self.need(function[arm].yields[index])),
                 }
-                regions_of(self.statement(site)).iter().take(1).for_each(|&region| self.need_region(region));
+                regions_of(self.statement(site))
+                    .iter()
+                    .take(1)
+                    .for_each(|&region| self.need_region(region));
             }
         }
     }

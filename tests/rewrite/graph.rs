@@ -62,3 +62,20 @@ fn a_load_does_not_merge_across_a_store() {
         %y = mul i32 %b, %x";
     assert_eq!(map("i32", body, "").buffer(0, &[6u32]).run().values::<u32>(0), [42]);
 }
+
+#[test]
+fn a_long_lowering_that_recurs_is_called() {
+    let body = "%a = fdiv float 1.0e3, %x
+        %b = fdiv float %x, %a
+        %c = fdiv float %a, %b
+        %d = fdiv float %c, %x
+        %y = fdiv float %d, %b";
+    let inputs = [3.0f32, -0.7, 1e-3, 11.0];
+    let kernel = map("float", body, "").buffer(0, &inputs).group([4, 1, 1]);
+    assert_eq!(listing(&kernel).matches("OpFunctionCall").count(), 3);
+    let expected = inputs.map(|x| {
+        let (a, b) = (1e3 / x, x / (1e3 / x));
+        a / b / x / b
+    });
+    assert_eq!(kernel.run().values::<f32>(0), expected);
+}

@@ -10,8 +10,14 @@ use crate::rules::program::Code;
 
 impl<S: Sink> Machine<'_, S> {
     /// The value of an op whose operands fit its signature.
+    #[inline]
     pub fn apply(&mut self, call: Call<'_>) -> Result<Item> {
         self.step()?;
+        S::lower(self, call)
+    }
+
+    /// The same by its winning rule, or as the op itself where that stays.
+    pub fn lower(&mut self, call: Call<'_>) -> Result<Item> {
         let (rules, info) = (self.rules, self.rules.op(call.op));
         if S::LOWERS {
             for &rule in &rules.order[info.lowerings.range()] {

@@ -53,6 +53,10 @@ pub(super) trait Sink: Sized {
     fn types(&mut self) -> &mut Types;
     /// Adds an op that stays.
     fn add(machine: &mut Machine<'_, Self>, call: Call<'_>) -> Result<Item>;
+    /// The value of any op. A sink may give it without expanding the op again.
+    fn lower(machine: &mut Machine<'_, Self>, call: Call<'_>) -> Result<Item> {
+        machine.lower(call)
+    }
     fn undefined(&mut self, ty: Type) -> u32;
 
     /// Whether `value` may have a form with `op`. Quicker than asking for one.
@@ -70,11 +74,20 @@ pub(super) trait Sink: Sized {
     fn open_arm(&mut self);
     /// Ends an arm. Numbers among its yields get their types later, in [`Sink::join`].
     fn close_arm(&mut self, yields: &[Item]) -> Self::Arm;
-    fn join(machine: &mut Machine<'_, Self>, condition: Item, arms: Vec<(Self::Arm, Items)>) -> Result<Items>;
+    fn join(
+        machine: &mut Machine<'_, Self>,
+        condition: Item,
+        arms: Vec<(Self::Arm, Items)>,
+    ) -> Result<Items>;
     /// Starts a loop, and gives its variables.
     fn open_loop(machine: &mut Machine<'_, Self>, inits: &[Item]) -> Result<(Self::Loop, Items)>;
     /// Ends a loop, and gives the last values of its variables.
-    fn close_loop(machine: &mut Machine<'_, Self>, open: Self::Loop, next: &[Item], repeat: Item) -> Result<Items>;
+    fn close_loop(
+        machine: &mut Machine<'_, Self>,
+        open: Self::Loop,
+        next: &[Item],
+        repeat: Item,
+    ) -> Result<Items>;
 }
 
 /// The state of rule expansion within one function.
@@ -194,7 +207,11 @@ impl<'a, S: Sink> Machine<'a, S> {
     fn blame(&self, message: &str) -> String {
         match self.active.last().map(|&rule| &self.rules.rules[rule as usize]) {
             Some(rule) => {
-                format!("{message}, in the rule `{}` at {}", self.rules.str(rule.name), self.rules.locate(rule.place))
+                format!(
+                    "{message}, in the rule `{}` at {}",
+                    self.rules.str(rule.name),
+                    self.rules.locate(rule.place)
+                )
             }
             None => message.into(),
         }

@@ -9,6 +9,7 @@ mod dot;
 mod known_bits;
 mod place;
 mod regions;
+mod routines;
 mod simplify;
 mod term;
 
@@ -19,9 +20,12 @@ use self::term::Term;
 use super::expand::{Call, Item, Items, Machine, Sink};
 use crate::error::Result;
 use crate::ir::eval::Constant;
-use crate::ir::{Effect, Flags, Node, Nodes, Op, RegionId, Structured, Type, Types, Value};
+use crate::ir::{Effect, Flags, Node, Nodes, Op, Region, RegionId, Structured, Type, Types, Value};
 use crate::rules::Program;
 use crate::rules::program::Code;
+
+/// The home of what depends on no value of any function. It is always open and holds no code.
+const EVERYWHERE: RegionId = RegionId(1);
 
 /// What is known of a term.
 #[derive(Clone, Copy)]
@@ -59,12 +63,19 @@ pub(super) struct Graph<'a> {
     /// Counts stretches of code with no branch or write in them. Equal reads and equal convergent ops merge within one.
     stretch: u32,
     search: simplify::Search,
+    /// Whether long expansions may become routines.
+    pub shares: bool,
+    seen: FxHashMap<routines::Signature, routines::Seen>,
+    /// Counts the ops that reach outside a function, which a routine may not.
+    outward: u32,
     construct: Option<Op>,
     pub select: Option<Op>,
 }
 
 impl<'a> Graph<'a> {
     pub fn new(rules: &'a Program, types: &'a mut Types, simplifies: bool) -> Graph<'a> {
+        let mut out = Structured::new(Nodes::default());
+        out.add_region(Region::default());
         Graph {
             rules,
             types,
@@ -73,11 +84,14 @@ impl<'a> Graph<'a> {
             info: Vec::new(),
             paths: Vec::new(),
             sources: Vec::new(),
-            out: Structured::new(Nodes::default()),
-            open: vec![Structured::ROOT],
-            depth: vec![Some(0)],
+            out,
+            open: vec![EVERYWHERE, Structured::ROOT],
+            depth: vec![Some(1), Some(0)],
             stretch: 0,
             search: simplify::Search::new(simplifies),
+            shares: false,
+            seen: FxHashMap::default(),
+            outward: 0,
             construct: rules.find_op("spv.CompositeConstruct"),
             select: rules.find_op("spv.Select"),
         }
@@ -129,7 +143,7 @@ impl<'a> Graph<'a> {
             _ => (Type::VOID, 0),
         };
         self.constants.get(&(ty, bits)).copied().unwrap_or_else(|| {
-            let id = self.leaf(Op::CONST, ty, bits, Structured::ROOT);
+            let id = self.leaf(Op::CONST, ty, bits, EVERYWHERE);
             self.constants.insert((ty, bits), id);
             id
         })
@@ -147,17 +161,12 @@ impl<'a> Graph<'a> {
     }
 
     fn leaf(&mut self, op: Op, ty: Type, imm: u64, home: RegionId) -> Id {
-        self.intern(
-            Term { op, flags: Flags::NONE, ty, imm, salt: 0, args: Default::default() },
-            home,
-            0,
-        )
-        .0
+        self.intern(Term::new(op, ty, imm), home, 0).0
     }
 
     /// The handle of a shader variable.
     pub fn handle(&mut self, ty: Type, variable: u64) -> Item {
-        let id = self.leaf(Op::VARIABLE, ty, variable, Structured::ROOT);
+        let id = self.leaf(Op::VARIABLE, ty, variable, EVERYWHERE);
         self.item(id)
     }
 
@@ -185,14 +194,8 @@ impl Machine<'_, Graph<'_>> {
     /// The term for a call. SPIR-V's absent operands are dropped, and its named ones form a mask.
     fn term(&mut self, call: Call<'_>) -> Term {
         let (info, graph) = (self.rules.op(call.op), &mut self.sink);
-        let mut term = Term {
-            op: call.op,
-            flags: Flags::NONE,
-            ty: call.ty,
-            imm: 0,
-            salt: 0,
-            args: Default::default(),
-        };
+        let mut term = Term::new(call.op, call.ty, 0);
+        graph.outward += u32::from(info.code == Code::Emitter || info.effect > Effect::Guarded);
         let masks = self
             .rules
             .operands_of(call.op)
@@ -283,8 +286,19 @@ impl Sink for Graph<'_> {
         }
     }
 
+    #[inline]
+    fn lower(machine: &mut Machine<'_, Self>, call: Call<'_>) -> Result<Item> {
+        let info = machine.rules.op(call.op);
+        let is_intermediate = info.code == Code::None && usize::from(call.op.0) >= Op::CORE.len();
+        if is_intermediate && info.effect == Effect::Pure && machine.sink.shares {
+            machine.lower_or_call(call)
+        } else {
+            machine.lower(call)
+        }
+    }
+
     fn undefined(&mut self, ty: Type) -> u32 {
-        usize::from(self.leaf(Op::UNDEF, ty, 0, Structured::ROOT)) as u32
+        usize::from(self.leaf(Op::UNDEF, ty, 0, EVERYWHERE)) as u32
     }
 
     #[inline]

@@ -3,8 +3,8 @@
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::Graph;
-use crate::ir::{Node, Statement, Structured, Value};
+use super::{EVERYWHERE, Graph};
+use crate::ir::{Node, Statement, Value};
 
 impl Graph<'_> {
     pub(super) fn is_placed(&self, id: Id) -> bool {
@@ -38,8 +38,19 @@ impl Graph<'_> {
                 continue;
             }
             let args = term.args.iter().filter_map(|&arg| current(self, arg)).collect();
-            let node = Node { op: term.op, flags: term.flags, ty: term.ty, imm: term.imm, args, origin: self.info(id).origin };
-            let placed = if node.is_leaf() { (Structured::ROOT, self.out.nodes.add(node)) } else { (self.region(), self.append(node)) };
+            let node = Node {
+                op: term.op,
+                flags: term.flags,
+                ty: term.ty,
+                imm: term.imm,
+                args,
+                origin: self.info(id).origin,
+            };
+            let placed = if node.is_leaf() {
+                (EVERYWHERE, self.out.nodes.add(node))
+            } else {
+                (self.region(), self.append(node))
+            };
             self.info_mut(id).placed = Some(placed);
             if !self.paths.is_empty() {
                 self.sources.push((placed.1, id));

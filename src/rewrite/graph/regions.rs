@@ -26,7 +26,7 @@ impl Graph<'_> {
         self.stretch += 1;
     }
 
-    fn close_region(&mut self) -> RegionId {
+    pub(super) fn close_region(&mut self) -> RegionId {
         let region = self.region();
         self.open.pop();
         self.depth[region.0 as usize] = None;
@@ -80,10 +80,16 @@ impl Machine<'_, Graph<'_>> {
     }
 
     /// Ends a selection, and gives its results.
-    pub fn join_arms(&mut self, selector: Item, cases: Vec<Vec<u64>>, arms: &[(Arm, Items)]) -> Result<Items> {
+    pub fn join_arms(
+        &mut self,
+        selector: Item,
+        cases: Vec<Vec<u64>>,
+        arms: &[(Arm, Items)],
+    ) -> Result<Items> {
         let regions: Vec<RegionId> = arms.iter().map(|(arm, _)| arm.region).collect();
         let is_empty = regions.iter().all(|&region| self.sink.out[region].body.is_empty());
-        let mut select = Select { selector: self.place(selector)?, cases, arms: regions, results: Vec::new() };
+        let mut select =
+            Select { selector: self.place(selector)?, cases, arms: regions, results: Vec::new() };
         let mut results = Items::new();
         let mut later = Vec::new();
         for index in 0..arms.first().map_or(0, |(_, yields)| yields.len()) {
@@ -109,18 +115,27 @@ impl Machine<'_, Graph<'_>> {
     }
 
     /// The result of a selection, where it can be had without passing through the arms.
-    fn without_branch(&mut self, selector: Item, choices: &[Item], is_empty: bool) -> Result<Option<Item>> {
+    fn without_branch(
+        &mut self,
+        selector: Item,
+        choices: &[Item],
+        is_empty: bool,
+    ) -> Result<Option<Item>> {
         let graph = &self.sink;
         let mut defined = choices.iter().copied().filter(|&choice| !graph.is_undefined(choice));
         let first = defined.next().unwrap_or(choices[0]);
         if defined.all(|choice| choice == first) && graph.is_at_hand(first) {
             return Ok(Some(first));
         }
-        let (&[a, b], Type::BOOL, Some(op)) = (choices, selector.ty(), graph.select) else { return Ok(None) };
+        let (&[a, b], Type::BOOL, Some(op)) = (choices, selector.ty(), graph.select) else {
+            return Ok(None);
+        };
         match (a.ty(), a.known(), b.known()) {
             (Type::BOOL, Some(true), Some(false)) => Ok(Some(selector)),
             (Type::BOOL, Some(false), Some(true)) => self.not(selector).map(Some),
-            (ty, ..) if is_empty && !ty.is_pointer() => self.apply(Call { op, ty, operands: &[selector, a, b] }).map(Some),
+            (ty, ..) if is_empty && !ty.is_pointer() => {
+                self.apply(Call { op, ty, operands: &[selector, a, b] }).map(Some)
+            }
             _ => Ok(None),
         }
     }
@@ -128,16 +143,31 @@ impl Machine<'_, Graph<'_>> {
     pub fn begin_loop(&mut self, inits: &[Item]) -> Result<(OpenLoop, Items)> {
         let values = self.place_all(inits)?;
         self.sink.open_region();
-        let (params, variables) = inits.iter().map(|init| self.parameter(init.ty())).collect::<Result<_>>()?;
+        let (params, variables) =
+            inits.iter().map(|init| self.parameter(init.ty())).collect::<Result<_>>()?;
         Ok((OpenLoop { params, inits: values }, variables))
     }
 
     /// Ends a loop, and gives the values that `exits` had in its last round.
-    pub fn end_loop(&mut self, open: OpenLoop, next: &[Item], repeat: Item, exits: &[Item]) -> Result<Items> {
-        let (yields, repeat, values) = (self.place_all(next)?, self.place(repeat)?, self.place_all(exits)?);
+    pub fn end_loop(
+        &mut self,
+        open: OpenLoop,
+        next: &[Item],
+        repeat: Item,
+        exits: &[Item],
+    ) -> Result<Items> {
+        let (yields, repeat, values) =
+            (self.place_all(next)?, self.place(repeat)?, self.place_all(exits)?);
         let body = self.sink.close_region();
         self.sink.out[body].yields = yields;
-        let mut each = Loop { params: open.params, inits: open.inits, body, repeat, exits: Vec::new(), results: Vec::new() };
+        let mut each = Loop {
+            params: open.params,
+            inits: open.inits,
+            body,
+            repeat,
+            exits: Vec::new(),
+            results: Vec::new(),
+        };
         let mut results = Items::from_slice(exits);
         for (result, value) in results.iter_mut().zip(values) {
             if !self.sink.is_at_hand(*result) {

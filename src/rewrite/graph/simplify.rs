@@ -2,11 +2,11 @@
 
 use egg::Id;
 
-use super::Graph;
 use super::term::Term;
+use super::{EVERYWHERE, Graph};
 use crate::error::{Limit, Result};
 use crate::ir::eval::{IntOp, Meaning};
-use crate::ir::{Effect, Op, RegionId, Structured};
+use crate::ir::{Effect, Op, RegionId};
 use crate::rewrite::expand::{Call, Item, Machine};
 
 /// How far one simplification may lead to others on ever older values, as when a truncation moves up
@@ -49,7 +49,7 @@ impl Graph<'_> {
 
     fn innermost_home(&self, args: &[Id]) -> RegionId {
         let homes = args.iter().map(|&arg| self.info(arg).home);
-        homes.max_by_key(|home| self.depth[home.0 as usize]).unwrap_or(Structured::ROOT)
+        homes.max_by_key(|home| self.depth[home.0 as usize]).unwrap_or(EVERYWHERE)
     }
 
     /// Adds a term, or finds an equal one that serves here. Says whether it has yet to be simplified.

@@ -19,6 +19,13 @@ pub(super) struct Term {
     pub args: SmallVec<[Id; 4]>,
 }
 
+impl Term {
+    /// A term with no operands yet.
+    pub fn new(op: Op, ty: Type, imm: u64) -> Term {
+        Term { op, flags: Flags::NONE, ty, imm, salt: 0, args: SmallVec::new() }
+    }
+}
+
 /// egg clones and hashes each new term several times, and the derived forms go field by field.
 impl Clone for Term {
     #[inline]

@@ -1,0 +1,96 @@
+//! Long expansions that recur become functions of the module, so that a kernel with a hundred
+//! precise divisions has the code of two.
+
+use smallvec::SmallVec;
+
+use super::term::Term;
+use super::{EVERYWHERE, Graph};
+use crate::error::Result;
+use crate::ir::{Effect, Flags, Op, Routine, Type};
+use crate::rewrite::expand::{Call, Item, Items, Machine};
+
+/// How many terms an expansion must add to be worth a call.
+const LONG: usize = 24;
+
+/// All that the expansion of a call depends on: each operand is a type, and bits if it is constant.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Signature {
+    op: Op,
+    ty: Type,
+    flags: Flags,
+    operands: SmallVec<[(Type, Option<u64>); 3]>,
+}
+
+/// What earlier calls with a signature have shown.
+#[derive(Clone, Copy)]
+pub(super) enum Seen {
+    Short,
+    /// Long, and written in place, which is best if there is no other.
+    Once,
+    /// The routine with this index.
+    Shared(u64),
+}
+
+impl Machine<'_, Graph<'_>> {
+    /// Lowers a pure intermediate op: in place, or by a call.
+    pub(super) fn lower_or_call(&mut self, call: Call<'_>) -> Result<Item> {
+        let describe = |operand: &Item| match *operand {
+            Item::Const(ty, bits) => (ty, Some(bits)),
+            _ => (operand.ty(), None),
+        };
+        let operands = call.operands.iter().map(describe).collect();
+        let signature = Signature { op: call.op, ty: call.ty, flags: self.flags, operands };
+        let routine = match self.sink.seen.get(&signature) {
+            Some(Seen::Short) => return self.lower(call),
+            Some(&Seen::Shared(routine)) => routine,
+            Some(Seen::Once) => {
+                let routine = self.write_routine(call)?;
+                self.sink.seen.insert(signature, Seen::Shared(routine));
+                routine
+            }
+            None => {
+                let (terms, outward) = (self.sink.info.len(), self.sink.outward);
+                let result = self.lower(call)?;
+                let plain = |ty: Type| !ty.is_pointer() && !ty.is_aggregate();
+                let is_worth = self.sink.info.len() - terms >= LONG
+                    && self.sink.outward == outward
+                    && matches!(result, Item::Value(ty, _) if plain(ty))
+                    && call.operands.iter().all(|operand| plain(operand.ty()));
+                self.sink.seen.insert(signature, if is_worth { Seen::Once } else { Seen::Short });
+                return Ok(result);
+            }
+        };
+        let mut term = Term::new(Op::CALL, self.carrier(call.ty)?, routine);
+        for &operand in call.operands.iter().filter(|operand| matches!(operand, Item::Value(..))) {
+            term.args.push(self.sink.id(operand));
+        }
+        let call_op = Call { op: Op::CALL, ty: term.ty, operands: &[] };
+        Ok(self.add_floating(term, call_op, Effect::Pure)?.retyped(call.ty))
+    }
+
+    fn write_routine(&mut self, call: Call<'_>) -> Result<u64> {
+        let graph = &mut self.sink;
+        let suspended = std::mem::replace(&mut graph.open, vec![EVERYWHERE]);
+        suspended[1..].iter().for_each(|region| graph.depth[region.0 as usize] = None);
+        graph.open_region();
+
+        let (mut params, mut operands) = (Vec::new(), Items::from_slice(call.operands));
+        for operand in operands.iter_mut().filter(|operand| matches!(operand, Item::Value(..))) {
+            let param;
+            (param, *operand) = self.parameter(operand.ty())?;
+            params.push(param);
+        }
+        let result = self.lower(Call { operands: &operands, ..call })?;
+        let result = self.place(result)?;
+
+        let graph = &mut self.sink;
+        let body = graph.close_region();
+        graph.out[body].yields.push(result);
+        graph.out.routines.push(Routine { params, body });
+        for (depth, region) in (0..).zip(&suspended) {
+            graph.depth[region.0 as usize] = Some(depth);
+        }
+        graph.open = suspended;
+        Ok(graph.out.routines.len() as u64 - 1)
+    }
+}
