@@ -150,9 +150,9 @@ def measure(case: Case, m2v: str, library: str, baseline: Path, options: list[st
         ours, theirs = vulkan_time(command, case, folder / "result"), "no module"
         if (module := baseline / f"{case.function}.spv").exists():
             with_size(module, case.size).tofile(folder / "baseline.spv")
-            theirs = vulkan_time(
-                [*command, "--module", f"{folder}/baseline.spv"], case, folder / "result"
-            )
+            # With guards the runner leaves robust access off, which the baseline does not ask for.
+            command += ["--module", f"{folder}/baseline.spv", "--bounds", "guard"]
+            theirs = vulkan_time(command, case, folder / "result")
     return [case.title, ours, theirs, f"{cuda_time(case.cuda):.3f} ms" if case.cuda else ""]
 
 
