@@ -127,7 +127,7 @@ impl Binder<'_> {
         if entry.air_version[0] < 2 {
             self.inline_samplers()?;
         }
-        if entry.early_fragment_tests {
+        if entry.early_fragment_tests && self.interface.stage == Stage::Fragment {
             self.call("input.early_fragment_tests".into(), Type::VOID, &[]);
         }
         let mut args = Vec::with_capacity(params.len());
@@ -159,6 +159,9 @@ impl Binder<'_> {
             {
                 let message = format!("ray tracing and function tables are not supported: {kind}");
                 Err(Error::unsupported("stage", message))
+            }
+            "stage_in" | "stage_in_grid_origin" | "stage_in_grid_size" => {
+                Err(Error::unsupported("stage", "`[[stage_in]]` in a kernel is not supported"))
             }
             _ => Ok(Some(self.call(ports::intrinsic_name("input", input), ty, &[]))),
         }

@@ -32,6 +32,8 @@ impl Translator {
         let mut reflection = shader.reflection.clone();
         let places = assign_registers(&mut reflection)?;
         let source = compile(&shader.words, reflection.stage, &places).map_err(|error| {
+            let error = error.to_string();
+            let error = error.trim_end_matches('.');
             Error::unsupported(
                 "hlsl",
                 format!("Shader Model 5 cannot express the function: {error}"),

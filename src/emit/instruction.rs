@@ -16,6 +16,17 @@ pub fn is_among(op: Spv, first: Spv, last: Spv) -> bool {
     (first as u32..=last as u32).contains(&(op as u32))
 }
 
+/// Which operands of an instruction are scopes that only a kernel may set to its threadgroup.
+fn scopes(op: Spv) -> &'static [usize] {
+    match op {
+        Spv::ControlBarrier => &[0, 1],
+        Spv::MemoryBarrier => &[0],
+        Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT => &[1],
+        _ if is_among(op, Spv::AtomicLoad, Spv::AtomicXor) => &[1],
+        _ => &[],
+    }
+}
+
 fn is_fragment_only(op: Spv) -> bool {
     is_among(op, Spv::DPdx, Spv::FwidthCoarse)
         || matches!(
@@ -230,9 +241,10 @@ impl<'a> Emitter<'a> {
         if is_among(op, Spv::ImageSampleImplicitLod, Spv::ImageWrite) {
             self.require_image_operands(op, ImageOperands::from_bits_retain(node.imm as u32))?;
         }
-        if op == Spv::ControlBarrier && self.literal(node, 0) == Ok(spirv::Scope::Workgroup as u32)
-        {
-            self.only_in(Stage::Kernel, "a threadgroup barrier")?;
+        let is_workgroup =
+            |&at: &usize| self.literal(node, at) == Ok(spirv::Scope::Workgroup as u32);
+        if self.interface.stage != Stage::Kernel && scopes(op).iter().any(is_workgroup) {
+            self.only_in(Stage::Kernel, "a barrier or an atomic of threadgroup scope")?;
         }
         // The capability of these depends on their operands.
         let varies = matches!(op, Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT)

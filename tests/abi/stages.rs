@@ -81,6 +81,19 @@ fn impossible_metadata_is_refused() {
 }
 
 #[test]
+fn only_a_kernel_has_a_threadgroup() {
+    let barrier = "declare void @air.wg.barrier(i32, i32)
+        fragment @f() {\ncall void @air.wg.barrier(i32 2, i32 1)\nret void\n}";
+    assert!(try_translate(barrier, Target::desktop(), &Options::default()).is_err());
+}
+
+#[test]
+fn a_kernel_with_stage_inputs_is_refused() {
+    let kernel = "kernel @k(float %a [[stage_in location_index 0 1 : float]]) {\nret void\n}";
+    refuses(kernel, "stage", "`[[stage_in]]` in a kernel");
+}
+
+#[test]
 fn a_signature_needs_no_pipeline() {
     let source = expand(
         "mesh @m(ptr addrspace(2) %u [[buffer buffer_size 24 location_index 3 1 read arg_type_align_size 8 : Uniforms]],
