@@ -111,6 +111,7 @@ fn a_threadgroup_is_held_to_the_limits() {
             "",
             "@tile",
         )
+        .target(Target::portable())
     };
     assert_eq!(with(8192).translate().unwrap().reflection.threadgroup.unwrap().fixed_bytes, 32768);
     assert_refused(with(8193).translate(), "target-limit", "maxComputeSharedMemorySize");
