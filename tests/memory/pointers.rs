@@ -21,10 +21,10 @@ fn four_threads(globals: &str, body: &str) -> Kernel {
     inputs.zeros::<i32>(0, 4).group([4, 1, 1])
 }
 
-#[test]
-fn a_pointer_walks_to_an_end_pointer() {
-    let body = "
-        %first = getelementptr i32, p1 %a, i32 %i
+/// Sums from `a[i]` in steps of `step`, for as long as the next pointer passes `test`.
+fn walk(step: i32, test: &str) -> Kernel {
+    let body = format!(
+        "%first = getelementptr i32, p1 %a, i32 %i
         %end = getelementptr i32, p1 %a, i64 8
         br label %loop
     loop:
@@ -32,28 +32,22 @@ fn a_pointer_walks_to_an_end_pointer() {
         %sum = phi i32 [ 0, %entry ], [ %result, %loop ]
         %x = load i32, p1 %p, align 4
         %result = add i32 %sum, %x
-        %next = getelementptr i32, p1 %p, i64 2
-        %more = icmp ult p1 %next, %end
+        %next = getelementptr i32, p1 %p, i64 {step}
+        %more = icmp {test}
         br i1 %more, label %loop, label %done
-    done:";
-    always(&four_threads("", body), &[16, 20, 15, 18]);
+    done:"
+    );
+    four_threads("", &body)
+}
+
+#[test]
+fn a_pointer_walks_to_an_end_pointer() {
+    always(&walk(2, "ult p1 %next, %end"), &[16, 20, 15, 18]);
 }
 
 #[test]
 fn a_pointer_walks_back_past_the_start() {
-    let body = "
-        %first = getelementptr i32, p1 %a, i32 %i
-        br label %loop
-    loop:
-        %p = phi p1 [ %first, %entry ], [ %next, %loop ]
-        %sum = phi i32 [ 0, %entry ], [ %result, %loop ]
-        %x = load i32, p1 %p, align 4
-        %result = add i32 %sum, %x
-        %next = getelementptr i32, p1 %p, i64 -1
-        %more = icmp uge p1 %next, %a
-        br i1 %more, label %loop, label %done
-    done:";
-    always(&four_threads("", body), &[1, 3, 6, 10]);
+    always(&walk(-1, "uge p1 %next, %a"), &[1, 3, 6, 10]);
 }
 
 #[test]
