@@ -5,7 +5,6 @@
 //! again before all have passed the barrier of the next turn.
 
 use super::ops::Ops;
-use super::schedule::word_of;
 use super::strategy::{WIDTH, fixed_threads};
 use crate::air::Entry;
 use crate::context::Context;
@@ -124,8 +123,8 @@ impl<'a> Exchange<'a> {
                 if op != self.ops.share {
                     continue;
                 }
-                let (word, own, idle) = (word_of(out.nodes, *arg), shared[0], shared[1]);
-                if let Some(&(_, place)) = places.iter().find(|(known, _)| *known == word) {
+                let (share, own, idle) = (*arg, shared[0], shared[1]);
+                if let Some(&(_, place)) = places.iter().find(|(known, _)| *known == share) {
                     *arg = place;
                     continue;
                 }
@@ -134,7 +133,7 @@ impl<'a> Exchange<'a> {
                 let own =
                     mask.map_or(own, |mask| out.add(Op::SELECT, Type::I32, &[mask, own, idle]));
                 out.add(self.ops.publish, Type::VOID, &[memory, *arg, own]);
-                places.push((word, *arg));
+                places.push((share, *arg));
             }
             if let Some(last) = args.last_mut() {
                 *last = memory;

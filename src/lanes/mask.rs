@@ -72,7 +72,7 @@ impl Masker<'_, '_> {
         let old = std::mem::take(&mut self.code[job.region].body);
         let (ops, capacity) = (self.exchange.ops, self.exchange.capacity as usize);
         let steps = if self.plan.emulated {
-            schedule::run(old, &self.code.nodes, self.plan, ops, capacity)
+            schedule::run(old, &mut self.code.nodes, self.plan, ops, capacity)
         } else {
             old.into_iter().map(Step::Statement).collect()
         };

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::ops::Ops;
 use super::plan::Plan;
-use crate::ir::{Effect, Nodes, Statement, Value};
+use crate::ir::{Effect, Node, Nodes, Statement, Value};
 use crate::structure::results_of;
 
 /// One step of a scheduled region.
@@ -17,17 +17,35 @@ pub enum Step {
     Exchange(Vec<Value>),
 }
 
-/// What a share publishes: its word, and the word of a masked thread. Equal constants are one.
-pub type Word = [Result<u64, Value>; 2];
-
-pub fn word_of(nodes: &Nodes, share: Value) -> Word {
-    [0, 1].map(|nth| nodes[share].args[nth]).map(|arg| nodes.as_constant(arg).ok_or(arg))
+/// Makes equal shares one, so that an operand of several ops is published once.
+fn merge_shares(body: &[Statement], nodes: &mut Nodes, ops: &Ops<'_>) {
+    let mut numbers: FxHashMap<Node, Value> = FxHashMap::default();
+    let mut first_of: FxHashMap<Value, Value> = FxHashMap::default();
+    for statement in body {
+        let Statement::Node(value) = *statement else { continue };
+        let mut node = Node { origin: 0, ..nodes[value].clone() };
+        for (nth, arg) in node.args.iter_mut().enumerate() {
+            *arg = match first_of.get(arg) {
+                Some(&first) => first,
+                None if nodes[*arg].is_leaf() => {
+                    *numbers.entry(nodes[*arg].clone()).or_insert(*arg)
+                }
+                None => *arg,
+            };
+            if nodes[*arg].op == ops.share {
+                nodes[value].args[nth] = *arg;
+            }
+        }
+        if node.op == ops.share || ops.effect(&node) == Effect::Pure {
+            first_of.insert(value, *numbers.entry(node).or_insert(value));
+        }
+    }
 }
 
 #[derive(Default)]
 struct Round {
     readers: Vec<Value>,
-    words: Vec<Word>,
+    shares: Vec<Value>,
     body: Vec<Statement>,
 }
 
@@ -51,11 +69,15 @@ const REACH: usize = 64;
 
 pub fn run(
     body: Vec<Statement>,
-    nodes: &Nodes,
+    nodes: &mut Nodes,
     plan: &Plan,
     ops: &Ops<'_>,
     capacity: usize,
 ) -> Vec<Step> {
+    if body.iter().any(|it| matches!(*it, Statement::Node(value) if nodes[value].op == ops.share)) {
+        merge_shares(&body, nodes, ops);
+    }
+    let nodes = &*nodes;
     let mut scheduler = Scheduler {
         nodes,
         ops,
@@ -115,18 +137,17 @@ impl Scheduler<'_> {
                 self.rounds.resize_with(number + 1, Round::default);
             }
             let round = &mut self.rounds[number];
-            let known = round.words.len();
-            for word in self.ops.shares(self.nodes, reader).map(|share| word_of(self.nodes, share))
-            {
-                if !round.words.contains(&word) {
-                    round.words.push(word);
+            let known = round.shares.len();
+            for share in self.ops.shares(self.nodes, reader) {
+                if !round.shares.contains(&share) {
+                    round.shares.push(share);
                 }
             }
-            if known == 0 || round.words.len() <= self.capacity {
+            if known == 0 || round.shares.len() <= self.capacity {
                 round.readers.push(reader);
                 return number;
             }
-            round.words.truncate(known);
+            round.shares.truncate(known);
             number += 1;
         }
     }

@@ -4,15 +4,17 @@
 //! What Vulkan leaves open is made awkward: subgroups do not follow the local invocation index, each
 //! runs alone up to the next barrier, and an undefined value is junk.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use m2v::unstable::ir::eval::{Constant, FloatOp, IntOp, Meaning, float_bits};
 use m2v::unstable::ir::{Op as IrOp, Type};
 use m2v::unstable::rules::program::Code;
 use m2v::unstable::run::{Grid, Launch};
 use rspirv::dr::{Instruction, Module, Operand};
+use rustc_hash::FxHashMap as HashMap;
 use spirv::{BuiltIn, GroupOperation, Op, Scope, StorageClass};
 
+const STEPS: u32 = 100_000;
 const JUNK: u64 = 0x5bad_5bad_5bad_5bad;
 
 /// A variable and the thread that owns it, or a binding.
@@ -40,6 +42,8 @@ struct Thread {
 
 struct Machine<'a> {
     globals: HashMap<u32, &'a Instruction>,
+    /// The scalar and vector types, by id.
+    types: Vec<Option<Type>>,
     code: Vec<&'a Instruction>,
     labels: HashMap<u32, usize>,
     threads: Vec<Thread>,
@@ -48,7 +52,7 @@ struct Machine<'a> {
 
 /// The buffers after a launch, by binding.
 pub fn run(words: &[u32], launch: &Launch, lanes: u32) -> BTreeMap<u32, Vec<u8>> {
-    let module = rspirv::dr::load_words(words).unwrap();
+    let module = load(words);
     let blocks = module.functions[0].blocks.iter();
     let code: Vec<_> = blocks.flat_map(|it| it.label.iter().chain(&it.instructions)).collect();
     let given = |slot: u32| Some((slot, launch.buffers.get(&slot.into())?.clone()));
@@ -57,6 +61,7 @@ pub fn run(words: &[u32], launch: &Launch, lanes: u32) -> BTreeMap<u32, Vec<u8>>
         globals: module.types_global_values.iter().map(|it| (it.result_id.unwrap(), it)).collect(),
         labels: (0..code.len()).filter_map(|at| Some((code[at].result_id?, at))).collect(),
         code,
+        types: number_types(&module),
         threads: Vec::new(),
         memory: buffers
             .iter()
@@ -93,8 +98,38 @@ pub fn run(words: &[u32], launch: &Launch, lanes: u32) -> BTreeMap<u32, Vec<u8>>
     buffers
 }
 
+/// rspirv's loader refuses `OpExecutionModeId`, which says nothing that the launch does not.
+pub fn load(words: &[u32]) -> Module {
+    let (mut kept, mut rest) = (words[..5].to_vec(), &words[5..]);
+    while let Some(&first) = rest.first() {
+        let instruction = rest.split_off(..first as usize >> 16).unwrap();
+        if first & 0xffff != Op::ExecutionModeId as u32 {
+            kept.extend(instruction);
+        }
+    }
+    rspirv::dr::load_words(kept).unwrap()
+}
+
 pub fn position(index: u32, size: [u32; 3]) -> [u32; 3] {
     [index % size[0], index / size[0] % size[1], index / size[0] / size[1]]
+}
+
+fn number_types(module: &Module) -> Vec<Option<Type>> {
+    let mut types = vec![None; module.header.as_ref().unwrap().bound as usize];
+    for global in &module.types_global_values {
+        let count = |nth: usize| literal(&global.operands[nth]) as u16;
+        types[global.result_id.unwrap() as usize] = match global.class.opcode {
+            Op::TypeBool => Some(Type::BOOL),
+            Op::TypeInt => Some(Type::int(count(0))),
+            Op::TypeFloat => Some(Type::float(count(0))),
+            Op::TypeVector => {
+                let element: Option<Type> = types[global.operands[0].unwrap_id_ref() as usize];
+                element.map(|element| element.with_lanes(count(1).into()))
+            }
+            _ => None,
+        };
+    }
+    types
 }
 
 fn literal(operand: &Operand) -> u64 {
@@ -145,9 +180,10 @@ impl Machine<'_> {
     }
 
     fn threadgroup(&mut self, lanes: usize) {
-        loop {
+        for _ in 0..STEPS / 100 {
             for first in (0..self.threads.len()).step_by(lanes) {
-                while self.step(first..self.threads.len().min(first + lanes)) {}
+                let subgroup = first..self.threads.len().min(first + lanes);
+                assert!((0..STEPS).any(|_| !self.step(subgroup.clone())), "a loop does not end");
             }
             let at = self.threads[0].next;
             assert!(self.threads.iter().all(|it| it.next == at), "a barrier is not uniform");
@@ -156,6 +192,7 @@ impl Machine<'_> {
             }
             self.threads.iter_mut().for_each(|thread| thread.next += 1);
         }
+        panic!("a loop with a barrier does not end");
     }
 
     /// Runs one instruction in a subgroup. False at a threadgroup barrier or at the end.
@@ -185,16 +222,7 @@ impl Machine<'_> {
     }
 
     fn ty(&self, id: u32) -> Type {
-        let (op, operands) = (self.globals[&id].class.opcode, &self.globals[&id].operands);
-        match op {
-            Op::TypeBool => Type::BOOL,
-            Op::TypeInt => Type::int(literal(&operands[0]) as u16),
-            Op::TypeFloat => Type::float(literal(&operands[0]) as u16),
-            Op::TypeVector => {
-                self.ty(operands[0].unwrap_id_ref()).with_lanes(literal(&operands[1]) as u32)
-            }
-            _ => panic!("{op:?} is not simulated"),
-        }
+        self.types[id as usize].expect("only numbers are simulated")
     }
 
     fn value(&self, thread: usize, operand: &Operand) -> Value {
