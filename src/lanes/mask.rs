@@ -100,12 +100,11 @@ impl Masker<'_, '_> {
         let (node, ops) = (&self.code.nodes[value], self.exchange.ops);
         let collective = ops.is_collective(node, self.plan.emulated);
         let harmless = ops.effect(node) == Effect::Pure && !node.ty.is_pointer()
-            || self.plan.is_steering(value)
-            || collective;
+            || self.plan.is_steering(value);
         let follows = node.args.iter().any(|arg| self.in_skipped.get(arg.index()) == Some(&true));
-        if collective && ops.effect(node) == Effect::Writes {
+        if collective && (follows || ops.effect(node) == Effect::Writes) {
             self.end_skipped();
-        } else if follows || !harmless {
+        } else if !collective && (follows || !harmless) {
             return self.skip(Statement::Node(value));
         }
         self.body.push(Statement::Node(value));

@@ -29,6 +29,8 @@ pub struct Lanes {
     pub strategy: Strategy,
     /// The subgroup size that the pipeline must have.
     pub subgroup_size: Option<u32>,
+    /// Under emulation, the size of the device's subgroups, if they are full and can shuffle.
+    pub piece: Option<u32>,
     /// Whether every SIMD group is known to have all of its 32 threads.
     pub whole: bool,
     /// The words that each thread has in the scratch buffer, if there is one.
@@ -50,7 +52,8 @@ impl Lanes {
             None => Strategy::Unused,
         };
         let whole = fixed_threads(cx).is_some_and(|threads| threads % WIDTH == 0);
-        Lanes { strategy, subgroup_size, whole, scratch_rows: 0 }
+        let piece = piece_size(cx).filter(|_| strategy == Strategy::Emulated);
+        Lanes { strategy, subgroup_size, piece, whole, scratch_rows: 0 }
     }
 
     /// The value of `fact lanes.NAME` in rules. `None` for a name that has no meaning here.
@@ -59,7 +62,7 @@ impl Lanes {
             "native" => (self.strategy == Strategy::Native).into(),
             "clustered" => (self.strategy == Strategy::Clustered).into(),
             "emulated" => (self.strategy == Strategy::Emulated).into(),
-            "subgroup_size" => self.subgroup_size.unwrap_or(WIDTH).into(),
+            "subgroup_size" => self.subgroup_size.or(self.piece).unwrap_or(0).into(),
             "whole" => self.whole.into(),
             "scratch_rows" => self.scratch_rows.into(),
             _ => return None,
@@ -70,6 +73,13 @@ impl Lanes {
 /// The threads of a threadgroup, if its size is baked in.
 pub fn fixed_threads(cx: Context<'_>) -> Option<u32> {
     cx.options.threadgroup_size.map(|size| size.into_iter().fold(1, u32::saturating_mul))
+}
+
+/// The size of a narrow subgroup. Vulkan fills those only if the threadgroup's x is a multiple of it.
+fn piece_size(cx: Context<'_>) -> Option<u32> {
+    let (subgroups, [x, ..]) = (&cx.target.subgroups, cx.options.threadgroup_size?);
+    let shuffles = subgroups.supports(SubgroupOperation::Shuffle, SubgroupStage::Compute);
+    subgroups.known_size().filter(|&size| shuffles && matches!(size, 4 | 8 | 16) && x % size == 0)
 }
 
 /// The smallest subgroup that holds whole SIMD groups and has the operations that the rules use.

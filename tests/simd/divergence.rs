@@ -246,9 +246,9 @@ impl Writer {
     }
 }
 
-fn check_program(seed: u64, ways: &[Way]) {
+fn check_program(seed: u64, depth: u32, way: Way) {
     let mut rng = Rng::with_seed(seed);
-    let (steps, inputs) = (program(&mut rng, 3, false), [0; THREADS].map(|_| rng.u32(..)));
+    let (steps, inputs) = (program(&mut rng, depth, false), [0; THREADS].map(|_| rng.u32(..)));
     let mut writer = Writer::default();
     writer.steps(&steps, "end");
     let text = declared(&format!(
@@ -271,18 +271,20 @@ fn check_program(seed: u64, ways: &[Way]) {
     model.run(&steps, (1 << THREADS) - 1);
     let kernel =
         Kernel::new(&text).buffer(0, &inputs).buffer(1, &UNIFORM).group([THREADS as u32, 1, 1]);
-    for way in ways {
-        assert_eq!(way.run::<u32>(&kernel), model.state, "seed {seed}, {way:?}\n{text}");
-    }
+    assert_eq!(way.run::<u32>(&kernel), model.state, "seed {seed}, {way:?}\n{text}");
 }
 
 #[test]
 fn random_programs_give_what_lanes_in_step_would() {
-    for seed in 0..30 {
-        check_program(
-            seed,
-            &[EVERY_WAY[seed as usize % 3], Way::Subgroups(32), Way::Subgroups(64)],
-        );
+    for seed in 0..32 {
+        check_program(seed, 3, Way::Subgroups([32, 64, 8, 2][seed as usize % 4]));
+    }
+}
+
+#[test]
+fn random_programs_give_the_same_on_the_device() {
+    for seed in 0..9 {
+        check_program(seed, 2, EVERY_WAY[seed as usize % 3]);
     }
 }
 

@@ -59,7 +59,7 @@ fn each_simd_group_multiplies_its_own_tiles() {
             product + if r == c { 100.0 } else { 0.0 }
         })
     });
-    for way in EVERY_WAY {
+    for way in EVERY_WAY.into_iter().chain([4, 16].map(Way::Subgroups)) {
         assert_eq!(way.run::<f32>(&kernel), expected.concat(), "{way:?}");
     }
 }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use crate::common::Kernel;
 use crate::ways::{EVERY_WAY, Way, declared};
 
-const THREADS: usize = 78;
+const THREADS: usize = 80;
 
 /// One lane's view of its group: each lane's value, or `None` if it is inactive.
 struct View<'a> {
@@ -113,10 +113,12 @@ fn check(ways: &[Way], cases: &[Case], width: usize, inputs: &[i64], body: &str)
         }}"
     ));
     let kernel = Kernel::new(&text).zeros::<i64>(0, cases.len() * THREADS).buffer(1, inputs);
-    let kernel = kernel.group([THREADS as u32 / 2, 2, 1]);
     let mut lanes: Vec<_> = inputs.iter().map(|&x| (x != 0).then_some(x)).collect();
     lanes.resize(THREADS.next_multiple_of(width), None);
     for way in ways {
+        // Rows of 40 fill lavapipe's subgroups, and rows of 10 do not.
+        let size = if *way == Way::Device { [40, 2, 1] } else { [10, 4, 2] };
+        let kernel = kernel.clone().group(size);
         for (case, got) in cases.iter().zip(way.run::<i64>(&kernel).chunks(THREADS)) {
             for thread in 0..THREADS {
                 let view =

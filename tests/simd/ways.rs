@@ -13,7 +13,7 @@ pub enum Way {
     Portable,
     /// Emulated, with no threadgroup memory to spare.
     Scratch,
-    /// Simulated, with subgroups of this size.
+    /// Simulated, with subgroups of this size: native, clustered, or below 32 emulated.
     Subgroups(u32),
 }
 
