@@ -87,6 +87,8 @@ impl Probe {
         let step = |which: usize| {
             let axis = (self.axes / 2 + which) % texture.shape.dimensions() as usize;
             let texels = (self.footprint - ((self.axes + which) % 2) as f64).exp2();
+            // Toward the middle: devices differ on the level of a step that leaves a cube's face.
+            let texels = texels.copysign(0.5 - self.at[axis]);
             array::from_fn(|n| if n == axis { texels / size[n] } else { 0.0 })
         };
         let [mut at, mut dx, mut dy] = [self.at, step(0), step(1)];
