@@ -35,7 +35,7 @@ pub const PRECISE: [(&str, usize, f64, Reference); 28] = [
     ("cosh", 1, 4.0, |x, _| x.cosh()),
     ("tanh", 1, 5.0, |x, _| x.tanh()),
     ("asinh", 1, 4.0, |x, _| libm::asinh(x)),
-    ("acosh", 1, 4.0, |x, _| libm::acosh(x)),
+    ("acosh", 1, 4.0, |x, _| if x < 1.0 { f64::NAN } else { libm::acosh(x) }),
     ("atanh", 1, 5.0, |x, _| libm::atanh(x)),
 ];
 

@@ -1,0 +1,67 @@
+//! m2v agrees with the oracle on part of the sample and on generated programs.
+
+use std::sync::LazyLock;
+
+use m2v::{Options, Target, Translator};
+use m2v_oracle::device::{self, Failure};
+use m2v_oracle::record::{Record, Source, extract};
+
+use crate::common;
+
+/// Kernels that between them use barriers, reductions, scans, shuffles, atomics and matrices.
+const CHOSEN: [(&str, &str); 7] = [
+    ("mlx", "layer_normfloat32"),
+    ("mlx", "contig_scan_inclusive_prod_int8_int8"),
+    ("torch", "softmax_half_u32"),
+    ("torch", "min_reduction_flat_long_long"),
+    ("torch", "dropout_bwd_half2"),
+    ("torch", "upsample_bilinear2d_aa_backward_float_serial"),
+    ("torch-metal4", "applyTRSML_float2"),
+];
+/// Beside those, every this many of the sample.
+const STRIDE: usize = 150;
+const PROGRAM_COUNT: u64 = 20;
+
+pub type Named = (String, Record);
+
+pub static KERNELS: LazyLock<Vec<Named>> = LazyLock::new(|| {
+    let functions: Vec<_> =
+        CHOSEN.into_iter().chain(common::sample().into_iter().step_by(STRIDE)).collect();
+    let record = |(name, source)| Some((name, Record::new(source, 0).ok()?));
+    let kept: Vec<_> =
+        extract(&functions, common::library).into_iter().filter_map(record).collect();
+    assert!(5 * kept.len() >= 4 * functions.len(), "only {} kernels have a launch", kept.len());
+    kept
+});
+
+pub static PROGRAMS: LazyLock<Vec<Named>> = LazyLock::new(|| {
+    let record = |seed| (format!("program {seed}"), Record::new(Source::Program(seed), 0).unwrap());
+    (0..PROGRAM_COUNT).map(record).collect()
+});
+
+fn assert_agrees(records: &[Named], target: Target, options: &Options) {
+    let translator = Translator::new(&[], target.on(common::device().target())).unwrap();
+    let failure = |(name, record): &Named| {
+        let shader = device::translate(&translator, options, record).map_err(Failure::Refused);
+        let result =
+            shader.and_then(|shader| device::check(common::device(), &shader, &record.case));
+        result.err().map(|failure| format!("{name} for {}: {failure}", target.name))
+    };
+    let failures: Vec<_> = records.iter().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn real_kernels_agree() {
+    assert_agrees(&KERNELS, Target::desktop(), &Options::default());
+}
+
+#[test]
+fn generated_programs_agree() {
+    for simplify in [true, false] {
+        let mut options = Options::default();
+        options.simplify = simplify;
+        assert_agrees(&PROGRAMS, Target::desktop(), &options);
+        assert_agrees(&PROGRAMS, Target::portable(), &options);
+    }
+}
