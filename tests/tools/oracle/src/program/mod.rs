@@ -20,6 +20,8 @@ const THREADS: usize = 8;
 const SLICE: usize = 64;
 /// A thread takes no more edges backward after this many blocks.
 const FUEL: usize = 120;
+/// About how many statements a program has. A driver takes longer to compile more than they find.
+const STATEMENTS: usize = 16;
 
 /// The launch that every program takes.
 pub fn launch(seed: u64) -> Launch {
@@ -51,7 +53,7 @@ pub fn text(seed: u64) -> String {
     let mut bodies = vec![(std::mem::take(&mut writer.lines), writer.values())];
     for (block, targets) in successors.iter().enumerate().skip(1) {
         writer.enter(block);
-        for _ in 0..writer.rng.usize(..=60 / successors.len() + 1) {
+        for _ in 0..writer.rng.usize(..2 * STATEMENTS + successors.len()) / successors.len() {
             writer.statement();
         }
         if targets.is_empty() {

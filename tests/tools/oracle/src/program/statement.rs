@@ -237,7 +237,7 @@ impl Writer {
                 let new = self.fresh_pointer(space);
                 self.registers[index] = if self.rng.bool() { new } else { self.select(&new, &old) };
             }
-            4 => self.copy(),
+            4 if self.rng.bool() => self.copy(),
             _ => {
                 let index = self.number();
                 let old = self.registers[index].clone();
