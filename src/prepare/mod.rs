@@ -23,7 +23,7 @@ use crate::rewrite::Folder;
 use build::Builder;
 use limits::Work;
 use promote::Plan;
-use walk::Walker;
+use walk::{Order, Walker};
 
 /// Every round leaves a correct function, so this only bounds how far optimization goes. A chain of
 /// private structs that point to one another takes a round for each link.
@@ -62,8 +62,20 @@ fn flatten<'c>(
         let message = format!("`{}` must have a body and no parameters", source.name);
         return Err(Error::invalid("invalid-ir", message));
     }
-    let builder = Builder::new(cx, types, globals, constants, folder, work);
-    let mut walker = Walker::new(builder, functions);
+    let mut attempt = |order| -> Result<_> {
+        let builder = Builder::new(cx, types, globals, constants, folder, work);
+        let mut walker = Walker::new(builder, functions, order);
+        let flat = settle(&mut walker, root, cx)?;
+        Ok((walker.budget.is_wasteful(&flat), flat))
+    };
+    match attempt(Order::OutsideIn)? {
+        (false, flat) => Ok(flat),
+        (true, _) => Ok(attempt(Order::InsideOut)?.1),
+    }
+}
+
+/// Runs rounds until none has more to do.
+fn settle(walker: &mut Walker<'_, '_>, root: u32, cx: Context<'_>) -> Result<Function> {
     let mut round = walker.inline(root)?;
     for _ in 1..MAX_ROUNDS {
         let unsettled = sweep::sweep(&mut round.function, cx.rules) | round.unsettled;

@@ -47,6 +47,43 @@ fn a_loop_stays_if_it_is_long_forbidden_or_of_unknown_length() {
     }
 }
 
+/// Two marked loops of 8 trips around one of `inner` trips.
+fn nest(inner: &str) -> String {
+    let level = |name: &str, trips: &str, mark: &str, body: &str| {
+        format!(
+            "define void @{name}(i32 %outer, i32 %few) {{
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %sum = add i32 %outer, %i
+  {body}
+  %next = add i32 %i, 1
+  %again = icmp ult i32 %next, {trips}
+  br i1 %again, label %loop, label %done{mark}
+done:
+  ret void
+}}\n"
+        )
+    };
+    let main = "define void @main() {
+  %n = call i32 @get(i32 0)
+  %few = and i32 %n, 3
+  call void @outside(i32 1, i32 %few)
+  ret void
+}";
+    level("inside", inner, FULL, "call void @put(i32 %sum, i32 %outer)")
+        + &level("middle", "8", FULL, "call void @inside(i32 %sum, i32 %few)")
+        + &level("outside", "8", FULL, "call void @middle(i32 %sum, i32 %few)")
+        + main
+}
+
+#[test]
+fn a_loop_that_stays_is_not_copied_many_times() {
+    assert_eq!(flatten(&nest("%few")).loops(), 3);
+    assert_eq!(flatten(&nest("2")).loops(), 0);
+}
+
 #[test]
 fn a_value_leaves_an_unrolled_loop_from_the_trip_that_broke() {
     let flat = flatten(&counted("8", "%stop = icmp eq i32 %i, %few", FULL));

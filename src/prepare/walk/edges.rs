@@ -122,6 +122,7 @@ impl Walker<'_, '_> {
                 frame.bind(block, &values);
                 return Ok(());
             }
+            self.budget.keep_loop();
             self.open(frame, block, values)?;
         } else if flow.nest.irreducible && flow.nest.predecessors[block.index()].len() > 1 {
             self.open(frame, block, values)?;

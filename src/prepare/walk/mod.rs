@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::ir::{Args, BlockId, Function, Node, Op, Type, Value};
 use edges::Arrival;
 pub use edges::taken;
+pub use unroll::Order;
 
 /// Stands in a frame's `copies` for a value that has no copy yet.
 const UNSET: Value = Value(u32::MAX);
@@ -42,7 +43,7 @@ pub struct Walker<'a, 'c> {
     /// For each callee, how many calls of it are being inlined.
     active: Vec<usize>,
     guards: guards::Guards,
-    budget: unroll::Budget,
+    pub budget: unroll::Budget,
     /// Whether this walk changes more than it folds, so that a loop may come out with a counter.
     reshaping: bool,
     unsettled: bool,
@@ -105,14 +106,14 @@ impl<'f> Frame<'f> {
 }
 
 impl<'a, 'c> Walker<'a, 'c> {
-    pub fn new(builder: Builder<'a, 'c>, callees: &'a [Function]) -> Self {
+    pub fn new(builder: Builder<'a, 'c>, callees: &'a [Function], order: Order) -> Self {
         Walker {
             builder,
             callees,
             flows: vec![None; callees.len()],
             active: vec![0; callees.len()],
             guards: guards::Guards::default(),
-            budget: unroll::Budget::default(),
+            budget: unroll::Budget::new(order),
             reshaping: false,
             unsettled: false,
         }
@@ -158,7 +159,8 @@ impl<'a, 'c> Walker<'a, 'c> {
                 self.leave(callee, &mut frame)?;
             } else {
                 self.finish(frame.returns);
-                let unsettled = std::mem::take(&mut self.unsettled);
+                let unsettled =
+                    std::mem::take(&mut self.unsettled) | self.budget.end_walk(self.reshaping);
                 return Ok(Round { function: self.builder.finish(), unsettled });
             }
         }

@@ -8,8 +8,8 @@ use std::rc::Rc;
 use super::edges::taken;
 use super::{Frame, State, Walker};
 use crate::error::{Error, Result};
-use crate::ir::{Args, BlockId};
-use crate::prepare::flow::{Counter, Motive, Unrollable};
+use crate::ir::{Args, BlockId, Function, Op};
+use crate::prepare::flow::{Counter, Motive, Nest, Unrollable};
 use crate::prepare::promote::Plan;
 
 /// The instructions that unrolling may add to one function.
@@ -18,6 +18,8 @@ const TOTAL: usize = 1 << 17;
 const OPTIONAL_TOTAL: usize = 1 << 12;
 /// The instructions that a nest of loops may grow to.
 const NEST: usize = 1 << 15;
+/// The copies of loops that unrolling may leave in a function. A driver is slow to compile many.
+const LOOP_COPIES: usize = 40;
 
 /// The most trips, and the most instructions, that a motive is worth.
 fn allowance(motive: Motive) -> (usize, usize) {
@@ -29,27 +31,63 @@ fn allowance(motive: Motive) -> (usize, usize) {
     }
 }
 
+/// Which loops of a nest are unrolled first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// A whole nest takes one walk, but an inner loop that stays is copied with each outer trip.
+    OutsideIn,
+    /// Each level takes a walk, and a loop around one that stays is left alone.
+    InsideOut,
+}
+
 /// How much has been unrolled.
 #[derive(Debug)]
 pub struct Budget {
     /// The product of the trips of the loops being unrolled.
     copies: usize,
     spent: usize,
-}
-
-impl Default for Budget {
-    fn default() -> Budget {
-        Budget { copies: 1, spent: 0 }
-    }
+    order: Order,
+    /// The loops that stayed inside one being unrolled, over all walks.
+    loop_copies: usize,
+    /// Whether this walk left a loop for the sake of its inner ones, and whether it unrolled any.
+    deferred: bool,
+    unrolled: bool,
 }
 
 impl Budget {
+    pub fn new(order: Order) -> Budget {
+        Budget { copies: 1, spent: 0, order, loop_copies: 0, deferred: false, unrolled: false }
+    }
+
+    /// Counts a loop that stays.
+    pub fn keep_loop(&mut self) {
+        self.loop_copies += usize::from(self.copies > 1);
+    }
+
+    /// Whether unrolling has copied so many loops that the other order may do better.
+    pub fn is_wasteful(&self, flat: &Function) -> bool {
+        self.loop_copies > LOOP_COPIES && Nest::new(flat).loops.len() > LOOP_COPIES
+    }
+
+    /// Ends a walk, and tells whether the next may find a loop newly free of inner ones.
+    pub fn end_walk(&mut self, reshaped: bool) -> bool {
+        std::mem::take(&mut self.deferred) & (std::mem::take(&mut self.unrolled) | reshaped)
+    }
+
     fn max_trips(&self, found: &Unrollable) -> usize {
         let (trips, size) = allowance(found.motive);
         let total = if found.motive < Motive::Private { OPTIONAL_TOTAL } else { TOTAL };
         let size = size.min(NEST / self.copies).min(total.saturating_sub(self.spent));
         (size / found.size).clamp(1, trips)
     }
+}
+
+/// Whether a loop holds another, or a call that may.
+fn encloses(function: &Function, nest: &Nest, id: usize) -> bool {
+    nest.blocks(nest.loops[id].span.clone()).any(|block| {
+        let calls = function[block].body.iter().any(|&value| function[value].op == Op::CALL);
+        calls || nest.loop_of[block.index()] != Some(id)
+    })
 }
 
 impl Walker<'_, '_> {
@@ -62,12 +100,17 @@ impl Walker<'_, '_> {
     ) -> Result<Option<usize>> {
         let flow = Rc::clone(&frame.flow);
         let Some(found) = &flow.unrollable[id] else { return Ok(None) };
+        if self.budget.order == Order::InsideOut && encloses(frame.function, &flow.nest, id) {
+            self.budget.deferred = true;
+            return Ok(None);
+        }
         let params = &frame.function[flow.nest.loops[id].header].params;
         let initial = frame.get_all(params, &mut self.builder);
         for counter in &found.counters {
             params.iter().zip(&initial).for_each(|(param, &at)| frame.copies[param.index()] = at);
             if let Some(trips) = self.count(frame, id, counter, self.budget.max_trips(found))? {
                 self.budget.copies *= trips;
+                self.budget.unrolled = true;
                 self.budget.spent += (trips - 1) * found.size;
                 return Ok(Some(trips));
             }
