@@ -1,7 +1,7 @@
 //! The optional set `soft-compare` gives what a comparison sampler gives, and needs none.
 
-use m2v::RuleSet;
 use m2v::reflection::TextureShape;
+use m2v::{RuleSet, Target};
 
 use crate::depth::{comparisons, every_form, in_pixels, sampler_modes};
 use crate::fragment::by_derivatives;
@@ -47,4 +47,10 @@ fn levels_from_derivatives() {
     for shape in [TextureShape::D2, TextureShape::Cube] {
         survey(shape, by_derivatives().map(|call| call.constexpr(true))).check_fragment();
     }
+}
+
+#[test]
+fn shader_model_5_gets_the_comparisons_that_it_lacks() {
+    let calls = every_form().map(|call| call.constexpr(true));
+    survey(TextureShape::D2, calls).target(Target::sm5()).check_kernel();
 }
