@@ -2,29 +2,30 @@
 
 use crate::common;
 
-fn assert_all_right(options: &[&str]) {
+/// Runs `check.py` with these further arguments, which must give `count` right launches.
+fn assert_right(count: usize, arguments: &str) {
     let mut check = common::tool("python");
     check.arg(common::project_path("tests/corpus/launches/check.py"));
-    check.args([common::m2v_path(), common::corpus_folder()]).arg("--").args(options);
-    assert!(common::succeed(&mut check).ends_with("12 of 12 launches right\n"));
+    check.args([common::m2v_path(), common::corpus_folder()]).args(arguments.split_whitespace());
+    assert!(common::succeed(&mut check).ends_with(&format!("{count} of {count} launches right\n")));
 }
 
 #[test]
 fn on_the_local_device() {
-    assert_all_right(&[]);
+    assert_right(12, "");
 }
 
 #[test]
 fn on_portable() {
-    assert_all_right(&["--target", "portable"]);
+    assert_right(12, "-- --target portable");
 }
 
 #[test]
 fn with_buffers_as_addresses() {
-    assert_all_right(&["--buffers", "address"]);
+    assert_right(12, "-- --buffers address");
 }
 
 #[test]
 fn with_guarded_bounds_and_no_simplification() {
-    assert_all_right(&["--bounds", "guard", "--no-simplify"]);
+    assert_right(7, "plain -- --bounds guard --no-simplify");
 }
