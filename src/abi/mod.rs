@@ -4,6 +4,7 @@
 //! on each output. Resources are variables. Built-ins and stage variables are calls of `input.KIND` and
 //! `output.KIND`, which rules lower, so this module knows none of them by name.
 
+mod fetch;
 mod members;
 mod metal;
 mod ports;
@@ -160,8 +161,9 @@ impl Binder<'_> {
                 let message = format!("ray tracing and function tables are not supported: {kind}");
                 Err(Error::unsupported("stage", message))
             }
-            "stage_in" | "stage_in_grid_origin" | "stage_in_grid_size" => {
-                Err(Error::unsupported("stage", "`[[stage_in]]` in a kernel is not supported"))
+            "stage_in" => self.fetched(input, ty),
+            "stage_in_grid_origin" | "stage_in_grid_size" => {
+                self.fetched_region(input, ty).map(Some)
             }
             _ => Ok(Some(self.call(ports::intrinsic_name("input", input), ty, &[]))),
         }

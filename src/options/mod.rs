@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 pub use constant::{ConstantKey, ConstantType, ConstantValue, Number};
 pub use format::{Channel, PixelFormat, VertexFormat, VertexLayout};
 pub use pipeline::{
-    AttributeState, BufferState, ColorState, Descriptor, Pipeline, SamplerSlotState, TextureState,
+    AttributeState, BufferState, ColorState, Descriptor, Fetch, GridStep, Pipeline, Region,
+    SamplerSlotState, TextureState,
 };
 
 /// The options of one translation. Equal options give equal output, so they can key a cache.

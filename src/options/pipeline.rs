@@ -32,6 +32,8 @@ pub struct Pipeline {
     pub colors: BTreeMap<u32, ColorState>,
     /// By the `n` of `attribute(n)`.
     pub attributes: BTreeMap<u32, AttributeState>,
+    /// For a kernel with `[[stage_in]]`.
+    pub stage_in_region: Option<Region>,
     /// The location of each varying that the vertex stage writes, by key.
     /// Without it, a fragment function numbers its inputs in order.
     pub varyings: Option<BTreeMap<String, u32>>,
@@ -109,6 +111,48 @@ pub struct AttributeState {
     pub format: Option<VertexFormat>,
     /// The format that the host gives Vulkan, if it is another. The shader makes up the difference.
     pub bound_as: Option<VertexFormat>,
+    /// Where a kernel finds it.
+    pub fetch: Option<Fetch>,
+}
+
+/// Where an attribute of a kernel's `[[stage_in]]` lies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Fetch {
+    /// The `n` of `buffer(n)`.
+    pub buffer: u32,
+    /// Bytes from the start of an element.
+    pub offset: u32,
+    /// Bytes from one element to the next.
+    pub stride: u32,
+    /// What counts the elements.
+    pub step: GridStep,
+}
+
+/// Which element of a buffer a thread takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum GridStep {
+    /// The one at the x of its position in the grid.
+    #[default]
+    X,
+    /// The one at the y.
+    Y,
+    /// The first.
+    Constant,
+}
+
+/// The part of a grid that `[[stage_in]]` is fetched for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Region {
+    /// Is added to a thread's position.
+    pub origin: [u32; 3],
+    /// Its size in threads.
+    pub size: [u32; 3],
 }
 
 impl Pipeline {

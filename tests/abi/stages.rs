@@ -1,8 +1,9 @@
 //! The stages that are refused, and metadata that cannot be right.
 
+use m2v::options::Pipeline;
 use m2v::{Library, Options, Target, Translator};
 
-use crate::common::library;
+use crate::common::{Kernel, library};
 use crate::source::{assert_refused, expand, try_translate};
 
 fn refuses(text: &str, code: &str, words: &str) {
@@ -88,9 +89,34 @@ fn only_a_kernel_has_a_threadgroup() {
 }
 
 #[test]
-fn a_kernel_with_stage_inputs_is_refused() {
-    let kernel = "kernel @k(float %a [[stage_in location_index 0 1 : float]]) {\nret void\n}";
-    refuses(kernel, "stage", "`[[stage_in]]` in a kernel");
+fn a_kernel_fetches_its_stage_inputs() {
+    let kernel = "kernel @k(<4 x float> %color [[stage_in location_index 0 1 : float4]],
+            <4 x i32> %pair [[stage_in location_index 1 1 : int4]],
+            <4 x float> %packed [[stage_in location_index 2 1 : float4]],
+            i32 %origin [[stage_in_grid_origin : uint]],
+            ptr addrspace(1) %out [[buffer location_index 0 1 read_write : float4]],
+            i32 %i [[thread_position_in_grid : uint]]) {
+        %whole = sitofp <4 x i32> %pair to <4 x float>
+        %both = fadd <4 x float> %color, %whole
+        %all = fadd <4 x float> %both, %packed
+        %row = add i32 %i, %origin
+        %at = getelementptr <4 x float>, ptr addrspace(1) %out, i32 %row
+        store <4 x float> %all, ptr addrspace(1) %at, align 16
+        ret void
+    }";
+    refuses(kernel, "pipeline", "the layout of attribute 0");
+    let layout = r#"
+        attributes.0 = { format = "uchar4_normalized_bgra", fetch = { buffer = 1, stride = 8 } }
+        attributes.1 = { format = "short2", fetch = { buffer = 1, offset = 4, stride = 8 } }
+        attributes.2 = { format = "int1010102_normalized", fetch = { buffer = 1, step = "constant" } }
+        stage_in_region.origin = [1, 0, 0]"#;
+    let ran = Kernel::from_bytes(expand(kernel).into(), None)
+        .options(|options| options.pipeline = Pipeline::from_toml(layout).unwrap())
+        .zeros::<f32>(0, 12)
+        .buffer(1, &[0x8000_0200u32, 0, 0x0000_00ff, 0x0007_fffe, 0xff00_ff00, 0x0014_000a])
+        .group([2, 1, 1])
+        .run();
+    assert_eq!(ran.values::<f32>(0)[4..], [-3.0, 7.0, 1.0, 0.0, 9.0, 21.0, 0.0, 1.0]);
 }
 
 #[test]
