@@ -9,18 +9,20 @@ use m2v_oracle::record::{Record, Source, extract};
 use crate::common;
 
 /// Kernels that between them use barriers, reductions, scans, shuffles, atomics and matrices.
-const CHOSEN: [(&str, &str); 7] = [
+const CHOSEN: [(&str, &str); 9] = [
     ("mlx", "layer_normfloat32"),
+    ("mlx", "carg_block_sort_int64_uint32_bn32_tn4"),
     ("mlx", "contig_scan_inclusive_prod_int8_int8"),
     ("torch", "softmax_half_u32"),
     ("torch", "min_reduction_flat_long_long"),
     ("torch", "dropout_bwd_half2"),
+    ("torch", "avg_pool2d_nhwc_bfloat"),
     ("torch", "upsample_bilinear2d_aa_backward_float_serial"),
     ("torch-metal4", "applyTRSML_float2"),
 ];
 /// Beside those, every this many of the sample.
 const STRIDE: usize = 150;
-const PROGRAM_COUNT: u64 = 20;
+const PROGRAM_COUNT: u64 = 12;
 
 pub type Named = (String, Record);
 
@@ -34,10 +36,11 @@ pub static KERNELS: LazyLock<Vec<Named>> = LazyLock::new(|| {
     kept
 });
 
-pub static PROGRAMS: LazyLock<Vec<Named>> = LazyLock::new(|| {
-    let record = |seed| (format!("program {seed}"), Record::new(Source::Program(seed), 0).unwrap());
-    (0..PROGRAM_COUNT).map(record).collect()
-});
+static PROGRAMS: LazyLock<Vec<Named>> = LazyLock::new(|| (0..PROGRAM_COUNT).map(program).collect());
+
+pub fn program(seed: u64) -> Named {
+    (format!("program {seed}"), Record::new(Source::Program(seed), 0).unwrap())
+}
 
 fn assert_agrees(records: &[Named], target: Target, options: &Options) {
     let translator = Translator::new(&[], target.on(common::device().target())).unwrap();

@@ -2,38 +2,45 @@
 
 use m2v::{Options, RuleSet, Translator};
 use m2v_oracle::device::{self, Failure};
+use m2v_oracle::program::text;
 
-use crate::agreement::{KERNELS, PROGRAMS};
+use crate::agreement::{KERNELS, Named, program};
 use crate::common;
+
+/// How many generated programs a lowering is tried on.
+const PROGRAMS: usize = 30;
+
+/// The name of the first record whose results the rules make wrong.
+fn catch(rules: &str, mut records: impl Iterator<Item = Named>) -> Option<String> {
+    let device = common::device();
+    let [sound, broken] = [&[][..], &[RuleSet::new("broken").with_file("broken.m2v", rules)]]
+        .map(|rules| Translator::new(rules, device.target().clone()).unwrap());
+    let caught = records.find(|(_, record)| {
+        let [right, wrong] = [&sound, &broken]
+            .map(|translator| device::translate(translator, &Options::default(), record).unwrap());
+        wrong.words != right.words
+            && matches!(device::check(device, &wrong, &record.case), Err(Failure::Differs(_)))
+    });
+    caught.map(|(name, _)| name)
+}
 
 #[test]
 fn broken_lowerings_are_caught() {
-    let device = common::device();
-    let translator = |rules: &[RuleSet]| Translator::new(rules, device.target().clone()).unwrap();
-    let translate = |translator: &Translator, record| {
-        device::translate(translator, &Options::default(), record).unwrap()
-    };
-    let sound = translator(&[]);
-    let records: Vec<_> = PROGRAMS
-        .iter()
-        .chain(KERNELS.iter())
-        .map(|(name, record)| (name, record, translate(&sound, record)))
-        .collect();
-
-    let lowerings: Vec<_> = include_str!("broken.m2v").split("\nlower ").skip(1).collect();
+    let paragraphs: Vec<_> = include_str!("broken.m2v").split("\n\n").skip(1).collect();
     let mut missed = Vec::new();
-    for lowering in &lowerings {
-        let (rule, _) = lowering.split_once(':').unwrap();
-        let broken =
-            translator(&[RuleSet::new("broken").with_file(rule, format!("lower {lowering}"))]);
-        let caught = records.iter().find(|(_, record, right)| {
-            let wrong = translate(&broken, record);
-            wrong.words != right.words
-                && matches!(device::check(device, &wrong, &record.case), Err(Failure::Differs(_)))
-        });
-        println!("{rule}: {}", caught.map_or("missed", |(name, ..)| name));
+    for paragraph in &paragraphs {
+        let wanted = paragraph.lines().find_map(|line| line.strip_prefix("// Programs with: "));
+        let caught = match wanted {
+            Some(wanted) => {
+                let seeds = (0..10_000).filter(|&seed| text(seed).contains(wanted));
+                catch(paragraph, seeds.take(PROGRAMS).map(program))
+            }
+            None => catch(paragraph, KERNELS.iter().cloned()),
+        };
+        let (rule, _) = paragraph.split_once("lower ").unwrap().1.split_once(':').unwrap();
+        println!("{rule}: {}", caught.as_deref().unwrap_or("missed"));
         missed.extend(caught.is_none().then_some(rule));
     }
-    assert_eq!(lowerings.len(), 20);
+    assert_eq!(paragraphs.len(), 20);
     assert!(missed.len() <= 2, "missed {missed:?}");
 }

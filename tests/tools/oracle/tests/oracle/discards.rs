@@ -113,6 +113,7 @@ fn tolerance_follows_the_operations() {
     assert!(accepts(exact, 5, 0) && !accepts(exact, 5, 1));
     let inexact = "%y = call float @air.exp.f32(float %x)\n store float %y, ptr addrspace(1) %mine";
     assert!(accepts(inexact, 5, 4) && !accepts(inexact, 5, 20));
-    let first_only = "store float 0.5, ptr addrspace(1) %data";
-    assert!(accepts(first_only, 5, 0) && !accepts(first_only, 5, 1), "a stray write");
+    let top_byte = "%top = getelementptr i8, ptr addrspace(1) %mine, i32 3
+        store i8 1, ptr addrspace(1) %top";
+    assert!(accepts(top_byte, 5, 0) && !accepts(top_byte, 5, 1), "a stray write");
 }
