@@ -61,7 +61,7 @@ fn odd_widths_wrap_and_keep_their_sign() {
         %y = trunc i33 %f to i32";
     let inputs = random_words();
     let expected =
-        inputs.iter().map(|x| (((x.wrapping_mul(77) << 8) as i32 >> 11) % -1000 >> 1) as u32);
+        inputs.iter().map(|x| ((((x.wrapping_mul(77) << 8) as i32 >> 11) % -1000) >> 1) as u32);
     assert_eq!(on_both("i32", body, &inputs), expected.collect::<Vec<_>>());
 }
 
