@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::front::Compiler;
 use super::front::source::Span;
-use super::program::{Builtin, Expr, Head, NamePart, Program, Run};
-use super::walk::{self, Reach};
+use super::program::{Head, NamePart, Program, Run};
+use super::walk;
 
 /// The `///` lines above an item. An item with none has those of the `for` that it opens.
 pub fn documentation(compiler: &Compiler, item: Span) -> String {
@@ -47,12 +47,10 @@ pub fn intrinsic_table(compiler: &Compiler) -> String {
     for (rule, written) in program.rules.iter().zip(&compiler.map.rules) {
         let Head::Intrinsic { name, .. } = rule.head else { continue };
         let name = format!("`{}`", name_pattern(program, name));
-        let certain = walk::all(program, &[rule.body], Reach::Certain);
-        let refuses = certain.iter().any(|it| matches!(it.1, Expr::Builtin(Builtin::Refuse, _)));
         match rows.iter_mut().rfind(|row| row.0 == written.item) {
             Some((_, names, _)) if names.contains(&name) => {}
             Some((_, names, _)) => names.push(name),
-            None => rows.push((written.item, vec![name], refuses)),
+            None => rows.push((written.item, vec![name], walk::always_refuses(program, rule))),
         }
     }
     let mut out = String::from(

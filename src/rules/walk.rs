@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::program::{Binary, Expr, ExprId, Program, Rule, Run};
+use super::program::{Binary, Builtin, Expr, ExprId, Program, Rule, Run};
 
 /// Which parts of an expression a walk enters.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +38,13 @@ pub fn all(program: &Program, roots: &[ExprId], reach: Reach) -> Vec<(ExprId, Ex
     let mut ids = below(program, roots, reach);
     ids.extend(roots);
     ids.into_iter().map(|id| (id, program.exprs[id as usize])).collect()
+}
+
+/// Whether every expansion of a rule ends in `refuse`.
+pub fn always_refuses(program: &Program, rule: &Rule) -> bool {
+    all(program, &[rule.body], Reach::Certain)
+        .iter()
+        .any(|it| matches!(it.1, Expr::Builtin(Builtin::Refuse, _)))
 }
 
 fn children(program: &Program, id: ExprId, reach: Reach, out: &mut Vec<ExprId>) {

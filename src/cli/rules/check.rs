@@ -166,7 +166,7 @@ impl Check {
         let solver = self.prove.then_some(&z3 as Solver);
         let findings = check::check(
             stack,
-            &Settings { files: Some(files), rule: None, solver, seed: self.seed },
+            &Settings { files: Some(files), solver, seed: self.seed, ..Settings::default() },
         );
         report.tests += findings.tests;
         for problem in &findings.problems {

@@ -159,6 +159,13 @@ impl<'a> Maker<'a> {
         }
     }
 
+    /// The types that an intrinsic's name spells out.
+    pub fn named_types(&self) -> Vec<Type> {
+        let name =
+            self.spellings.first().or(self.left.names.as_ref().and_then(|names| names.all.first()));
+        name.into_iter().flat_map(|name| name.split('.')).filter_map(Type::parse).collect()
+    }
+
     /// A typing with these elements. Without `lanes`, each group has a count of its own.
     pub fn typing(&mut self, elements: &[Type], lanes: Option<u32>) -> Typing {
         let typed = |(&element, &admitted)| match element {

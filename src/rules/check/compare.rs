@@ -97,7 +97,11 @@ impl Sides<'_> {
         let meaning = Meaning::of(op, self.program.op(op).code)?;
         let result = meaning.apply(ty, &args)?;
         let is_allowed = args.iter().chain([&result]).all(|it| self.flags_allow(it));
-        (is_allowed && !(is_root && self.wraps(meaning, &args, result))).then_some(result)
+        // Metal and Vulkan both let arithmetic flush these to zero.
+        let may_flush = matches!(meaning, Meaning::Float(op) if op != FloatOp::Convert)
+            && args.iter().chain([&result]).any(has_tiny_lane);
+        (is_allowed && !may_flush && !(is_root && self.wraps(meaning, &args, result)))
+            .then_some(result)
     }
 
     fn flags_allow(&self, constant: &Constant) -> bool {
@@ -177,6 +181,12 @@ impl Sides<'_> {
             inputs.iter().filter_map(spell).collect::<Vec<_>>().join(", ")
         )
     }
+}
+
+/// Whether a lane is a subnormal `f32` or `bf16`.
+fn has_tiny_lane(constant: &Constant) -> bool {
+    let is_tiny = |bits| (float_value(constant.ty, bits) as f32).is_subnormal();
+    constant.ty.is_float() && constant.ty.bits() <= 32 && constant.bits().any(is_tiny)
 }
 
 /// Gathers the type of each unknown, by its number, and the bits of each constant.

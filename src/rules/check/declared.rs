@@ -72,6 +72,7 @@ impl Checker<'_> {
         for draw in 0..settings.len() + if is_choosy && !settings.is_empty() { DRAWS } else { 0 } {
             let before = record.made + record.refused;
             let at = match maker.rng.choice(&matched) {
+                _ if !has_meaning && record.instructions > INSTRUCTIONS => break,
                 _ if draw < settings.len() => draw,
                 _ if before >= enough || record.instructions > INSTRUCTIONS => break,
                 Some(&at) if maker.rng.bool() => at,
@@ -125,8 +126,7 @@ impl Checker<'_> {
     ) -> Step {
         let (case, expansion) = made;
         let size = expansion.function.nodes.count();
-        record.made += 1;
-        record.instructions += size;
+        record.add(&expansion);
         if Constant::can_hold(case.ty) && Meaning::of(op, self.program.op(op).code).is_some() {
             // A rule for few types has few cases, so the first ones are run for longer.
             let rounds = if record.made <= 4 && size < INSTRUCTIONS / 20 { 8 } else { 1 };

@@ -12,8 +12,8 @@ use crate::rules::front::problem::{Problem, Severity};
 use crate::rules::program::{Builtin, Code, Expr, Shape};
 use crate::rules::walk::{self, Reach};
 
-/// How many calls with operands of mixed types are guessed around one type.
-const MIXED_GUESSES: usize = 12;
+/// How many instructions the calls of one rule may expand to before no more types are tried.
+const INSTRUCTIONS: usize = 400;
 /// The most groups of operands for which a few guesses can be expected to find a call that works.
 const MAX_GROUPS: usize = 5;
 
@@ -42,10 +42,15 @@ impl Checker<'_> {
             let typings = guesses(maker, main, is_simple && class.is_none());
             let failure = self.try_guesses(index, main, &typings, maker, record)?;
             let works = record.made + record.refused > before;
-            if works && class.is_none() {
+            if works && (class.is_none() || record.instructions > INSTRUCTIONS) {
                 return Ok(());
             }
-            let is_news = |it: &Failure| is_simple && !works && !self.is_outranked(index, &it.case);
+            let is_news = |it: &Failure| {
+                is_simple
+                    && !works
+                    && !self.has_syntax_errors_behind(it.error.code())
+                    && !self.is_outranked(index, &it.case)
+            };
             first_failure = first_failure.or_else(|| failure.filter(is_news));
         }
         let works = is_tested || record.made + record.refused > 0;
@@ -58,6 +63,23 @@ impl Checker<'_> {
                 Err(Box::new(Problem { severity: Severity::Warning, ..problem }))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Draws calls with any types until the rule takes one. Those that fail say nothing.
+    pub(super) fn try_to_fire(&self, index: usize, maker: &mut Maker, record: &mut Record) {
+        for _ in 0..self.shared.settings.extra_guesses {
+            if record.made + record.refused > 0 {
+                return;
+            }
+            let main = USUAL[maker.rng.usize(..USUAL.len())].with_lanes(maker.rng.u32(1..=4));
+            let (typing, target) = (maker.guess(main, |_, rng| rng.bool()), maker.rng.usize(..3));
+            maker.all_constant = maker.rng.u8(..4) == 0;
+            match maker.case(&typing, main, target).map(|case| self.try_case(index, &case, false)) {
+                Some(Trial::Made(expansion)) => record.add(&expansion),
+                Some(Trial::Refused) => record.refused += 1,
+                _ => {}
+            }
         }
     }
 
@@ -83,7 +105,7 @@ impl Checker<'_> {
             }
             match trial {
                 Trial::NoMatch => continue,
-                Trial::Made(_) => record.made += 1,
+                Trial::Made(expansion) => record.add(&expansion),
                 Trial::Refused => record.refused += 1,
                 // A made-up constant may be a count that no shader would pass.
                 Trial::Failed(_) if maker.all_constant => continue,
@@ -107,18 +129,12 @@ impl Checker<'_> {
         let first = open.next()?;
         let class = maker.left.groups[first];
         let is_named = class != Admitted::ANY && !class.set.contains(Type::pointer(1));
-        (is_named && open.all(|group| group == first) && self.named_types(maker).is_empty())
+        (is_named && open.all(|group| group == first) && maker.named_types().is_empty())
             .then_some(class)
     }
 
-    /// The types that an intrinsic's name spells out.
-    fn named_types(&self, maker: &Maker) -> Vec<Type> {
-        let names = maker.left.names.iter().flat_map(|names| names.all.first());
-        names.flat_map(|name| name.split('.')).filter_map(Type::parse).collect()
-    }
-
     fn main_types(&self, maker: &Maker, class: Option<Admitted>) -> Vec<Type> {
-        let named = self.named_types(maker);
+        let named = maker.named_types();
         if !named.is_empty() {
             return named;
         }
@@ -141,9 +157,12 @@ impl Checker<'_> {
         let is_struct = |admitted: &Admitted| typing::elements(*admitted, false).is_empty();
         let uses_handles = |expr| match expr {
             Expr::Op { op, .. } => {
-                self.program.op(op).code == Code::Emitter
-                    || self.program.op(op).loads
-                    || self.program.op(op).stores
+                let is_handle = |shape| matches!(shape, Shape::Free(set) if !set.contains(Type::I32) && set.contains(Type::pointer(1)));
+                let info = self.program.op(op);
+                info.code == Code::Emitter
+                    || info.loads
+                    || info.stores
+                    || self.program.operands_of(op).iter().any(|it| is_handle(it.shape))
             }
             Expr::Fact(_, subject) => subject.is_some(),
             Expr::Builtin(builtin, _) => builtin == Builtin::Field,
@@ -175,17 +194,33 @@ fn guesses(maker: &mut Maker, main: Type, mixed: bool) -> Vec<Typing> {
         for ty in likely
             .chain(maker.rule.result.optional.then_some(Type::VOID).filter(|_| has_no_value(maker)))
         {
-            let mut typing = plain.clone();
-            typing[result] = ty;
+            let typing = with_type(&plain, result, ty);
             if !typings.contains(&typing) {
                 typings.push(typing);
             }
         }
     }
-    let count = if mixed { MIXED_GUESSES } else { 0 };
+    let mut mixtures = vec![plain];
+    for group in
+        typing::groups_in_use(&maker.left).into_iter().filter(|&group| mixed && group != result)
+    {
+        let others =
+            [Type::I32.with_lanes(main.lanes()), Type::BOOL, Type::F32.with_lanes(main.lanes())];
+        let others = others
+            .into_iter()
+            .filter(|&ty| ty != main && maker.left.groups[group].set.contains(ty));
+        let changed =
+            others.flat_map(|ty| mixtures.iter().map(move |typing| with_type(typing, group, ty)));
+        mixtures.extend(changed.collect::<Vec<_>>());
+    }
+    typings.extend(mixtures.into_iter().skip(1));
     typings
-        .extend((0..count).map(|_| maker.guess(main, |group, rng| group != result && rng.bool())));
-    typings
+}
+
+fn with_type(typing: &Typing, group: usize, ty: Type) -> Typing {
+    let mut typing = typing.clone();
+    typing[group] = ty;
+    typing
 }
 
 /// Whether a rule's right side may give nothing, so that a call with no result is likely.

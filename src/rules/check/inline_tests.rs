@@ -42,7 +42,7 @@ impl Checker<'_> {
     }
 
     /// Whether a rule may be missing only because the front end has refused it.
-    fn has_syntax_errors_behind(&self, code: &str) -> bool {
+    pub(super) fn has_syntax_errors_behind(&self, code: &str) -> bool {
         matches!(code, "no-rule" | "no-lowering")
             && self.compiler.problems.iter().any(Problem::is_error)
     }

@@ -6,7 +6,7 @@ use super::{Checker, Verdict};
 use crate::error::{Error, ErrorKind};
 use crate::rewrite::Expansion;
 use crate::rules::front::problem::Problem;
-use crate::rules::program::{Builtin, Expr, ExprId};
+use crate::rules::program::{Expr, ExprId};
 use crate::rules::walk::{self, Reach};
 
 /// A call on which a rule failed.
@@ -40,6 +40,9 @@ impl Checker<'_> {
             None => self.try_guessed_types(index, is_tested, &mut maker, &mut record),
         };
         let verdict = outcome.and_then(|()| self.verdict(index, is_tested, &maker, &record));
+        if !is_tested {
+            self.try_to_fire(index, &mut maker, &mut record);
+        }
         if record.made + record.refused > 0 {
             self.findings.fired.insert(index as u32);
         }
@@ -64,10 +67,10 @@ impl Checker<'_> {
         let asks_facts = roots[..roots.len() - 1]
             .iter()
             .any(|&guard| self.reaches(guard, |it| matches!(it, Expr::Fact(..))));
-        let refuses = walk::all(self.program, &[rule.body], Reach::Certain)
-            .iter()
-            .any(|it| matches!(it.1, Expr::Builtin(Builtin::Refuse, _)));
-        !rule.simplify && !asks_facts && !refuses && self.shared.is_pure(index)
+        !rule.simplify
+            && !asks_facts
+            && !walk::always_refuses(self.program, rule)
+            && self.shared.is_pure(index)
     }
 
     fn verdict(
@@ -77,11 +80,12 @@ impl Checker<'_> {
         maker: &Maker,
         record: &Record,
     ) -> Step<Verdict> {
-        if let Some(failure) = record
-            .stuck
-            .as_ref()
-            .filter(|it| it.is_missing_rule() && record.made == 0 && !is_tested)
-        {
+        if let Some(failure) = record.stuck.as_ref().filter(|it| {
+            it.is_missing_rule()
+                && record.made == 0
+                && !is_tested
+                && !self.has_syntax_errors_behind(it.error.code())
+        }) {
             return Err(self.failure(index, failure));
         }
         if let Some(op) = maker.rule.head.op().filter(|_| record.compared > 0) {
@@ -94,7 +98,9 @@ impl Checker<'_> {
         }
         Ok(match () {
             () if is_tested => Verdict::Tested,
-            () if record.made == 0 && record.refused > 0 => Verdict::Unjudged("it refuses"),
+            () if walk::always_refuses(self.program, maker.rule) => {
+                Verdict::Unjudged("it only refuses")
+            }
             () if !self.shared.is_pure(index) => {
                 Verdict::Unjudged("it is not a pure function of numbers")
             }
@@ -141,6 +147,13 @@ impl Checker<'_> {
             )),
             None => problem,
         })
+    }
+}
+
+impl Record {
+    pub(super) fn add(&mut self, expansion: &Expansion) {
+        self.made += 1;
+        self.instructions += expansion.function.nodes.count();
     }
 }
 

@@ -131,6 +131,8 @@ impl Checker<'_> {
                 |expr| if let Expr::Template(index, _) = expr { Some(*index) } else { None },
             )
             .collect();
+        // An item with errors has lost its calls.
+        let is_sound = !compiler.problems.iter().any(Problem::is_error);
         let is_endless =
             |body: ExprId| walk::below(program, &[body], Reach::Certain).contains(&body);
         for (name, definition) in
@@ -139,7 +141,7 @@ impl Checker<'_> {
             let body = match compiler.symbols.names.get(name) {
                 Some(&Symbol::Const(body)) => body,
                 Some(&Symbol::Template { index, .. }) => {
-                    if !called.contains(&index) && !HOOKS.contains(&name.as_str()) {
+                    if is_sound && !called.contains(&index) && !HOOKS.contains(&name.as_str()) {
                         let message = format!("nothing calls `{name}`");
                         self.findings.problems.push(Problem::warning(
                             "unused-template",

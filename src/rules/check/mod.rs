@@ -45,6 +45,8 @@ pub struct Settings<'a> {
     pub rule: Option<usize>,
     /// Proves rules on integers and bools.
     pub solver: Option<Solver<'a>>,
+    /// How many more calls to draw for a rule that has not fired, for [`Findings::fired`].
+    pub extra_guesses: usize,
     /// Varies the operands that are made up.
     pub seed: u64,
 }

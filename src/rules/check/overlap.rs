@@ -15,6 +15,7 @@ use crate::rules::front::left::{Left, Position};
 use crate::rules::front::names::{REST, WORD};
 use crate::rules::front::problem::Problem;
 use crate::rules::program::Form;
+use crate::rules::walk;
 
 /// How many calls are tried for a pair, from the side of each rule.
 const DRAWS: usize = 64;
@@ -45,7 +46,20 @@ pub fn rivals(shared: &Shared) -> Vec<Rivals> {
             for (first, a) in &rules[..at] {
                 let is_wanted = [first, second].iter().any(|&&it| shared.includes_rule(it));
                 let Some(names) = is_wanted.then(|| shared_names(a, b)).flatten() else { continue };
-                if may_meet(a, b) && !a.is_narrower_than(b) && !b.is_narrower_than(a) {
+                // Open names meet in ones that nothing has, so a refusal of a whole family is let be.
+                let is_family_refused = a
+                    .names
+                    .as_ref()
+                    .zip(b.names.as_ref())
+                    .is_some_and(|(a, b)| !a.covers(b) && !b.covers(a))
+                    && [first, second]
+                        .iter()
+                        .any(|&&it| walk::always_refuses(program, &program.rules[it]));
+                if !is_family_refused
+                    && may_meet(a, b)
+                    && !a.is_narrower_than(b)
+                    && !b.is_narrower_than(a)
+                {
                     let settles =
                         |(_, it): &&(usize, Left)| it.is_narrower_than(a) && it.is_narrower_than(b);
                     let arbiters = rules.iter().filter(settles).map(|it| it.0).collect();
@@ -183,6 +197,7 @@ impl Checker<'_> {
             } else {
                 maker.rng.u32(1..=4)
             });
+            let main = maker.named_types().first().copied().unwrap_or(main);
             let typing = maker.guess(main, |_, rng| draw >= USUAL.len() && rng.bool());
             let case = maker.case(&typing, main, draw / USUAL.len() % 3)?;
             let is_shared = matches(other, &case) && matches(own, &case);

@@ -52,7 +52,7 @@ impl Compiler {
 
     fn duplicate(&mut self, name: &Name, first: Span) {
         let problem =
-            Problem::warning("duplicate", name.span, format!("`{}` is defined twice", name.text));
+            Problem::error("duplicate", name.span, format!("`{}` is defined twice", name.text));
         self.problems.push(if first == name.span {
             problem.note("help: put a `$cell` in the name, so that each row has its own")
         } else {

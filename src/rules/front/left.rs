@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::classes::{self, Admitted};
 use super::names::Spellings;
 use crate::ir::Op;
-use crate::rules::program::{Form, Head, Pattern, Program, Rule, Shape, Slot};
+use crate::rules::program::{Form, Head, Pattern, Program, Rule, Shape, Slot, TypeSet};
 
 /// One operand, or the result.
 #[derive(Clone, Debug)]
@@ -106,7 +106,10 @@ impl Grouper<'_> {
                     set.lanes = classes::ANY.lanes;
                     self.narrow(group, set.into());
                 }
-                Shape::Exact(_) | Shape::Element(_) | Shape::Pair(_) => {}
+                Shape::Element(_) => {
+                    self.narrow(group, TypeSet { lanes: 1, ..classes::ANY }.into())
+                }
+                Shape::Exact(_) | Shape::Pair(_) => {}
             }
         }
     }
