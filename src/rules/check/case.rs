@@ -85,7 +85,7 @@ impl Interests {
                             );
                 }
                 Expr::HasFlags(flags) => interests.flags = interests.flags.with(flags),
-                Expr::Fact(fact, _) => drop(interests.facts.insert(fact)),
+                Expr::Fact(fact, _) => interests.facts.extend([fact]),
                 _ => {}
             }
         }
@@ -93,7 +93,7 @@ impl Interests {
         let guards: &[ExprId] = &roots[..roots.len() - 1];
         for (_, expr) in walk::all(program, guards, Reach::Written) {
             match expr {
-                Expr::Local(slot) => drop(interests.guarded.insert(slot)),
+                Expr::Local(slot) => interests.guarded.extend([slot]),
                 Expr::Int(number) => interests.numbers.push(number as u64),
                 // A guard may compare an operand itself, which holds only for a constant.
                 Expr::Binary(_, a, b) => interests.constants |= is_operand(a) || is_operand(b),

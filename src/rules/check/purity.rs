@@ -59,7 +59,7 @@ fn requirements(program: &Program, heads: &Heads, rule: &Rule) -> Option<BTreeSe
                 needs.insert(lowerings.iter().map(|&rule| rule as usize).collect());
             }
             Expr::Intrinsic { name, .. } => {
-                drop(needs.insert(heads.candidates(&outline(program, name)).collect()))
+                needs.insert(heads.candidates(&outline(program, name)).collect());
             }
             // A test has no way to write the type of a struct.
             Expr::Construct(ty, parts) if parts.len > 1 && is_open_result(ty) => return None,
