@@ -209,6 +209,7 @@ pub enum NamePart {
 
 /// What a rule rewrites.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[allow(missing_docs)]
 pub enum Head {
     /// An op. The rule has a pattern for each operand of its signature.
     Op(Op),
