@@ -102,7 +102,8 @@ fn atan2_has_cs_results_at_zeros_and_infinities() {
 fn whole_numbers_keep_their_sign_and_their_ties() {
     let x: Vec<_> =
         floats(4).into_iter().chain([0.5, -0.5, 2.5, -0.2, 0.499_999_97, 8_388_609.0]).collect();
-    let roundings: [(&str, fn(f32) -> f32); 5] = [
+    type Rounding = fn(f32) -> f32;
+    let roundings: [(&str, Rounding); 5] = [
         ("floor", f32::floor),
         ("ceil", f32::ceil),
         ("trunc", f32::trunc),

@@ -89,8 +89,10 @@ fn vote(name: &str) -> Option<fn(Cluster) -> u64> {
     })
 }
 
+type Combine = fn(i128, i128) -> i128;
+
 /// How a reduction combines integers, and its result over no lanes.
-fn combination(name: &str) -> Option<(fn(i128, i128) -> i128, i128)> {
+fn combination(name: &str) -> Option<(Combine, i128)> {
     Some(match name {
         "sum" => (i128::wrapping_add, 0),
         "product" => (i128::wrapping_mul, 1),
