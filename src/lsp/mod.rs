@@ -5,7 +5,7 @@ mod position;
 mod queries;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use lsp_types::notification::{
@@ -132,9 +132,9 @@ impl Server {
         self.uris.insert(path, uri);
     }
 
-    fn analysis(&mut self, path: &PathBuf) -> &Analysis {
+    fn analysis(&mut self, path: &Path) -> &Analysis {
         let analyse = || Analysis::new(path, &self.texts, &self.built_in);
-        self.analyses.entry(path.clone()).or_insert_with(analyse)
+        self.analyses.entry(path.to_owned()).or_insert_with(analyse)
     }
 
     fn cursor(&mut self, at: TextDocumentPositionParams) -> Option<Cursor<'_>> {

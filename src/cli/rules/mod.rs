@@ -51,7 +51,7 @@ pub(super) enum Sets {
         rules: Vec<PathBuf>,
     },
     /// Translate libraries with two rule sets, and show what changed
-    Compare(compare::Compare),
+    Compare(Box<compare::Compare>),
 }
 
 impl Command {
