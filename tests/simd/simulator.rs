@@ -2,7 +2,8 @@
 //!
 //! The lanes that are furthest behind in the text run next, so lanes rejoin as early as they can.
 //! What Vulkan leaves open is made awkward: subgroups do not follow the local invocation index, each
-//! runs alone up to the next barrier, and an undefined value is junk.
+//! runs alone up to the next barrier, and an undefined value is junk. So is the minimum or maximum
+//! of a NaN, as on some real drivers.
 
 use std::collections::BTreeMap;
 
@@ -349,10 +350,10 @@ impl Machine<'_> {
         first: usize,
     ) -> Constant {
         let (ty, operands) = (self.ty(instruction.result_type.unwrap()), &instruction.operands);
+        let junk = Constant::splat(ty, JUNK & ty.mask());
         let (meaning, identity) = match instruction.class.opcode {
             Op::GroupNonUniformShuffle => {
                 let from = first + self.number(thread, &operands[2]).lanes[0] as usize;
-                let junk = Constant::splat(ty, JUNK & ty.mask());
                 return if active.contains(&from) { self.number(from, &operands[1]) } else { junk };
             }
             Op::GroupNonUniformBallot => {
@@ -374,8 +375,8 @@ impl Machine<'_> {
             Op::GroupNonUniformBitwiseXor => (Meaning::Int(IntOp::Xor), JUNK),
             Op::GroupNonUniformFAdd => (Meaning::Float(FloatOp::Add), 0),
             Op::GroupNonUniformFMul => (Meaning::Float(FloatOp::Mul), float_bits(ty, 1.0)),
-            Op::GroupNonUniformFMin => (Meaning::Float(FloatOp::NumberMin), JUNK),
-            Op::GroupNonUniformFMax => (Meaning::Float(FloatOp::NumberMax), JUNK),
+            Op::GroupNonUniformFMin => (Meaning::Float(FloatOp::Min), JUNK),
+            Op::GroupNonUniformFMax => (Meaning::Float(FloatOp::Max), JUNK),
             other => panic!("{other:?} is not simulated"),
         };
         let counts = |other: usize| match operands[1].unwrap_group_operation() {
@@ -389,7 +390,7 @@ impl Machine<'_> {
         };
         let terms =
             active.iter().filter(|&&it| counts(it)).map(|&it| self.number(it, &operands[2]));
-        let total = terms.reduce(|a, b| meaning.apply(ty, &[a, b]).unwrap());
+        let total = terms.reduce(|a, b| meaning.apply(ty, &[a, b]).unwrap_or(junk));
         total.unwrap_or(Constant::splat(ty, identity & ty.mask()))
     }
 }
