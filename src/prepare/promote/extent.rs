@@ -81,6 +81,14 @@ fn reach(object: Type, address: Address, access: Option<Type>, types: &Types) ->
     whole
 }
 
+/// Whether a run-time index is known to leave its array, so that the object is not used as declared.
+pub fn is_punned(object: &Object, types: &Types) -> bool {
+    let whole = 0..types.size(object.ty) as i64;
+    let indexed = object.accesses.iter().filter(|access| !access.address.is_constant());
+    let mut spans = indexed.map(|access| reach(object.ty, access.address, access.ty(), types));
+    spans.clone().any(|span| span == whole) && spans.any(|span| span != whole)
+}
+
 /// The offsets that a load or store at a run-time index can have.
 pub fn choices(
     object: Type,
