@@ -99,3 +99,11 @@ fn a_lane_is_chosen_at_run_time() {
         inputs.iter().enumerate().map(moved).collect::<Vec<_>>()
     );
 }
+
+#[test]
+fn a_round_trip_through_half_rounds() {
+    let inputs: Vec<f32> = (0..THREADS).map(|n| 2049.0 * n as f32).collect();
+    let body = "%half = fptrunc float %x to half\n%y = fpext half %half to float";
+    let expected: Vec<f32> = inputs.iter().map(|&x| f16::from_f32(x).to_f32()).collect();
+    assert_eq!(on_both("float", body, &inputs), expected);
+}
