@@ -83,7 +83,12 @@ impl Blocks<'_> {
     fn begin_block(&mut self, like: &[Item]) -> (BlockId, Items) {
         let function = self.function_mut();
         let block = function.add_block();
-        (block, like.iter().map(|item| Item::Value(item.ty(), function.add_param(block, item.ty()).0)).collect())
+        (
+            block,
+            like.iter()
+                .map(|item| Item::Value(item.ty(), function.add_param(block, item.ty()).0))
+                .collect(),
+        )
     }
 
     fn is_intrinsic(&self, value: Value) -> bool {
@@ -143,12 +148,27 @@ impl Machine<'_, Blocks<'_>> {
 
     fn no_rule(&mut self, name: &str, operands: &[Item], result: Type) -> Result<Error> {
         let rules = self.rules;
-        let near = self.candidates(name)?.iter().map(|candidate| {
-            let rule = &rules.rules[candidate.rule as usize];
-            format!("the rule `{}` at {} has this name, but not these operands", rules.str(rule.name), rules.locate(rule.place))
-        }).collect::<Vec<_>>();
+        let near = self
+            .candidates(name)?
+            .iter()
+            .map(|candidate| {
+                let rule = &rules.rules[candidate.rule as usize];
+                format!(
+                    "the rule `{}` at {} has this name, but not these operands",
+                    rules.str(rule.name),
+                    rules.locate(rule.place)
+                )
+            })
+            .collect::<Vec<_>>();
         let operands: Vec<Type> = operands.iter().map(|operand| operand.ty()).collect();
-        Ok(no_rule::error(name, &self.sink.function().name, &operands, result, &self.sink.module.types, &near))
+        Ok(no_rule::error(
+            name,
+            &self.sink.function().name,
+            &operands,
+            result,
+            &self.sink.module.types,
+            &near,
+        ))
     }
 }
 
@@ -166,14 +186,23 @@ impl Sink for Blocks<'_> {
     fn add(machine: &mut Machine<'_, Self>, call: Call<'_>) -> Result<Item> {
         let (mut operands, mut imm) = (call.operands, 0);
         // The alignment of an access is an optional last operand in rules, and an immediate in the IR.
-        if let (Op::LOAD | Op::STORE | Op::MEMCPY | Op::MEMSET, [rest @ .., align]) = (call.op, operands) {
+        if let (Op::LOAD | Op::STORE | Op::MEMCPY | Op::MEMSET, [rest @ .., align]) =
+            (call.op, operands)
+        {
             (operands, imm) = (rest, if let Item::Const(_, align) = *align { align } else { 0 });
         }
         let mut args: Args = operands.iter().map(|&operand| machine.sink.value(operand)).collect();
         if call.op == Op::BUILD {
             args.truncate(machine.sink.module.types.member_count(call.ty) as usize);
         }
-        let node = Node { op: call.op, flags: machine.flags.only(Flags::FAST), ty: call.ty, imm, args, origin: machine.origin() };
+        let node = Node {
+            op: call.op,
+            flags: machine.flags.only(Flags::FAST),
+            ty: call.ty,
+            imm,
+            args,
+            origin: machine.origin(),
+        };
         let block = machine.sink.block;
         let value = machine.sink.function_mut().append(block, node);
         Ok(if call.ty == Type::VOID { Item::Absent } else { Item::Value(call.ty, value.0) })
@@ -188,12 +217,16 @@ impl Sink for Blocks<'_> {
     }
 
     fn form(&self, value: u32, op: Op, nth: usize) -> Option<Items> {
-        (nth == 0 && self.has_form(value, op)).then(|| self.node(value).args.iter().map(|&arg| self.item(arg)).collect())
+        (nth == 0 && self.has_form(value, op))
+            .then(|| self.node(value).args.iter().map(|&arg| self.item(arg)).collect())
     }
 
     fn constant(&self, value: u32) -> Option<Constant> {
         let node = Some(self.node(value)).filter(|node| node.op == Op::BUILD)?;
-        Constant::collect(node.ty, node.args.iter().map(|&lane| self.function().nodes.as_constant(lane)))
+        Constant::collect(
+            node.ty,
+            node.args.iter().map(|&lane| self.function().nodes.as_constant(lane)),
+        )
     }
 
     fn known_zeros(&self, _: u32) -> u64 {
@@ -217,7 +250,11 @@ impl Sink for Blocks<'_> {
         (first, std::mem::replace(&mut self.block, before))
     }
 
-    fn join(machine: &mut Machine<'_, Self>, condition: Item, arms: Vec<(Self::Arm, Items)>) -> Result<Items> {
+    fn join(
+        machine: &mut Machine<'_, Self>,
+        condition: Item,
+        arms: Vec<(Self::Arm, Items)>,
+    ) -> Result<Items> {
         let this = &mut machine.sink;
         let (after, results) = this.begin_block(&arms[0].1);
         for ((_, last), yields) in &arms {
@@ -237,7 +274,12 @@ impl Sink for Blocks<'_> {
         Ok((header, variables))
     }
 
-    fn close_loop(machine: &mut Machine<'_, Self>, header: BlockId, next: &[Item], repeat: Item) -> Result<Items> {
+    fn close_loop(
+        machine: &mut Machine<'_, Self>,
+        header: BlockId,
+        next: &[Item],
+        repeat: Item,
+    ) -> Result<Items> {
         let this = &mut machine.sink;
         let (after, _) = this.begin_block(&[]);
         let edges = [this.edge(header, next), Edge::new(after, &[])];

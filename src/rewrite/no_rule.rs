@@ -5,7 +5,14 @@ use crate::ir::{Type, Types};
 
 /// Names the callee, its signature and its caller, and drafts a rule for it. `near` says why rules
 /// with a matching name did not apply.
-pub(super) fn error(callee: &str, caller: &str, operands: &[Type], result: Type, types: &Types, near: &[String]) -> Error {
+pub(super) fn error(
+    callee: &str,
+    caller: &str,
+    operands: &[Type],
+    result: Type,
+    types: &Types,
+    near: &[String],
+) -> Error {
     let spelled: Vec<String> = operands.iter().map(|&ty| types.describe(ty)).collect();
     let message = format!(
         "no rule lowers `{}({}) -> {}`, which `{}` calls",
@@ -18,9 +25,14 @@ pub(super) fn error(callee: &str, caller: &str, operands: &[Type], result: Type,
     for line in near {
         help += &format!("{line}\n");
     }
-    let is_name = callee.split('.').all(|part| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
+    let is_name = callee.split('.').all(|part| {
+        !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    });
     if is_name {
-        help += &format!("fill this in, and pass its file with `--rules`:\n\n    {}\n", skeleton(callee, operands, result));
+        help += &format!(
+            "fill this in, and pass its file with `--rules`:\n\n    {}\n",
+            skeleton(callee, operands, result)
+        );
     }
     let error = Error::unsupported("no-rule", message);
     if help.is_empty() { error } else { error.with_help(help) }
@@ -28,8 +40,16 @@ pub(super) fn error(callee: &str, caller: &str, operands: &[Type], result: Type,
 
 fn skeleton(callee: &str, operands: &[Type], result: Type) -> String {
     let pattern = |ty: Type| if ty.is_aggregate() { "aggregate".into() } else { ty.to_string() };
-    let operands: Vec<String> = operands.iter().enumerate().map(|(index, &ty)| format!("a{index}: {}", pattern(ty))).collect();
-    let result = if result == Type::VOID { String::new() } else { format!(" -> {}", pattern(result)) };
+    let operands: Vec<String> = operands
+        .iter()
+        .enumerate()
+        .map(|(index, &ty)| format!("a{index}: {}", pattern(ty)))
+        .collect();
+    let result =
+        if result == Type::VOID { String::new() } else { format!(" -> {}", pattern(result)) };
     let name = callee.split_once('.').map_or(callee, |(_, rest)| rest).replace('.', "_");
-    format!("lower my_{name}: {callee}({}){result} => refuse(\"not written yet\");", operands.join(", "))
+    format!(
+        "lower my_{name}: {callee}({}){result} => refuse(\"not written yet\");",
+        operands.join(", ")
+    )
 }

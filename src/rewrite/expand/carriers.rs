@@ -23,8 +23,10 @@ impl<S: Sink> Machine<'_, S> {
 
     fn ask_carrier(&mut self, element: Type) -> Result<Type> {
         let rules = self.rules;
-        let template = rules.templates.iter().position(|it| rules.str(it.name) == "carrier" && it.params == 1);
-        let template = template.ok_or_else(|| self.fault("the rules have no template `carrier(T)`"))?;
+        let template =
+            rules.templates.iter().position(|it| rules.str(it.name) == "carrier" && it.params == 1);
+        let template =
+            template.ok_or_else(|| self.fault("the rules have no template `carrier(T)`"))?;
         let answer = self.expand_template(template, &[Item::Type(element)], None)?;
         let carrier = self.type_in(answer)?;
         self.carriers.push((element, carrier));
@@ -37,7 +39,8 @@ impl<S: Sink> Machine<'_, S> {
         if S::LOWERS || ty == carrier {
             return Ok(item.retyped(carrier));
         }
-        let bits = self.cast(Op::BITCAST, item, Type::int(ty.bits() as u16).with_lanes(ty.lanes()))?;
+        let bits =
+            self.cast(Op::BITCAST, item, Type::int(ty.bits() as u16).with_lanes(ty.lanes()))?;
         self.cast(Op::ZEXT, bits, carrier)
     }
 
@@ -48,7 +51,8 @@ impl<S: Sink> Machine<'_, S> {
         if S::LOWERS || ty == carrier {
             return Ok(item.retyped(ty));
         }
-        let bits = self.cast(Op::TRUNC, item, Type::int(ty.bits() as u16).with_lanes(ty.lanes()))?;
+        let bits =
+            self.cast(Op::TRUNC, item, Type::int(ty.bits() as u16).with_lanes(ty.lanes()))?;
         self.cast(Op::BITCAST, bits, ty)
     }
 
@@ -101,7 +105,8 @@ impl<S: Sink> Machine<'_, S> {
         if !S::LOWERS {
             return S::add(self, Call { op: Op::BUILD, ty, operands: members });
         }
-        let mut held: Items = members.iter().map(|&member| self.raw(member)).collect::<Result<_>>()?;
+        let mut held: Items =
+            members.iter().map(|&member| self.raw(member)).collect::<Result<_>>()?;
         let (op, carrier) = (self.operators.construct, self.carrier(ty)?);
         held.resize(held.len().max(self.rules.operands_of(op).len()), Item::Absent);
         Ok(S::add(self, Call { op, ty: carrier, operands: &held })?.retyped(ty))
@@ -111,23 +116,33 @@ impl<S: Sink> Machine<'_, S> {
     pub fn member(&mut self, whole: Item, index: Item) -> Result<Item> {
         let ty = whole.ty();
         if let Item::Value(..) = index {
-            return self.apply(Call { op: Op::EXTRACT, ty: ty.element(), operands: &[whole, index] });
+            return self.apply(Call {
+                op: Op::EXTRACT,
+                ty: ty.element(),
+                operands: &[whole, index],
+            });
         }
         let index = self.number(index)?;
         let found = match whole {
             Item::Tuple(_) => self.members(whole).get(index as usize).map(|&member| (member, None)),
             Item::Int(_) | Item::Float(_) => Some((whole, None)),
-            _ => self.sink.types().member(ty, index as u64).map(|(member, _)| (whole, Some(member))),
+            _ => {
+                self.sink.types().member(ty, index as u64).map(|(member, _)| (whole, Some(member)))
+            }
         };
         let (whole, member) = match found {
             Some((whole, Some(member))) if member != ty => (whole, member),
             Some((member, _)) => return Ok(member),
-            None => return Err(self.fault(format!("{} has no member {index}", self.describe(whole)))),
+            None => {
+                return Err(self.fault(format!("{} has no member {index}", self.describe(whole))));
+            }
         };
         let at = Item::Const(Type::I32, index as u64);
         match whole {
             Item::Const(_, bits) => Ok(Item::Const(member, bits)),
-            _ if !S::LOWERS => S::add(self, Call { op: Op::EXTRACT, ty: member, operands: &[whole, at] }),
+            _ if !S::LOWERS => {
+                S::add(self, Call { op: Op::EXTRACT, ty: member, operands: &[whole, at] })
+            }
             _ => {
                 let (operands, ty) = (&[self.raw(whole)?, at], self.carrier(member)?);
                 Ok(S::add(self, Call { op: self.operators.extract, ty, operands })?.retyped(member))

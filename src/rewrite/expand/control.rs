@@ -6,12 +6,19 @@ use crate::ir::Type;
 use crate::rules::program::{ExprId, Run, Slot};
 
 impl<S: Sink> Machine<'_, S> {
-    pub(super) fn expand_if(&mut self, condition: ExprId, arms: [ExprId; 2], hint: Option<Type>) -> Result<Item> {
+    pub(super) fn expand_if(
+        &mut self,
+        condition: ExprId,
+        arms: [ExprId; 2],
+        hint: Option<Type>,
+    ) -> Result<Item> {
         let condition = self.expand(condition, None)?;
         match condition.known() {
             Some(holds) => self.expand(arms[usize::from(!holds)], hint),
             None if condition.ty() == Type::BOOL => self.branch(condition, arms, hint),
-            None => Err(self.fault(format!("`if` takes one bool, not {}", self.describe(condition)))),
+            None => {
+                Err(self.fault(format!("`if` takes one bool, not {}", self.describe(condition))))
+            }
         }
     }
 
@@ -34,10 +41,15 @@ impl<S: Sink> Machine<'_, S> {
         for index in 0..arms[0].1.len() {
             let [a, b] = [arms[0].1[index], arms[1].1[index]];
             let is_value = |item: &Item| matches!(item, Item::Value(..));
-            let ty = [a, b].into_iter().find(is_value).and_then(Item::typed).or(a.typed()).or(b.typed());
+            let ty =
+                [a, b].into_iter().find(is_value).and_then(Item::typed).or(a.typed()).or(b.typed());
             let ty = ty.or(hint).unwrap_or(a.default_type());
             if is_value(&b) && b.ty() != ty || ty == Type::VOID {
-                return Err(self.fault(format!("the arms of `if` give {} and {}", self.describe(a), self.describe(b))));
+                return Err(self.fault(format!(
+                    "the arms of `if` give {} and {}",
+                    self.describe(a),
+                    self.describe(b)
+                )));
             }
             (arms[0].1[index], arms[1].1[index]) = (self.coerce(a, ty)?, self.coerce(b, ty)?);
         }
@@ -50,7 +62,13 @@ impl<S: Sink> Machine<'_, S> {
         self.sink.keep(&self.tuples);
     }
 
-    pub(super) fn expand_loop(&mut self, unroll: bool, first: Slot, inits: Run, body: ExprId) -> Result<Item> {
+    pub(super) fn expand_loop(
+        &mut self,
+        unroll: bool,
+        first: Slot,
+        inits: Run,
+        body: ExprId,
+    ) -> Result<Item> {
         let mut state = self.expand_all(inits)?;
         if !unroll {
             for item in &mut state {
@@ -74,12 +92,19 @@ impl<S: Sink> Machine<'_, S> {
     }
 
     /// Expands a loop's body once. Gives the next values of its variables, and whether to repeat.
-    fn round(&mut self, first: Slot, state: &[Item], body: ExprId, keep_types: bool) -> Result<(Items, Item)> {
+    fn round(
+        &mut self,
+        first: Slot,
+        state: &[Item],
+        body: ExprId,
+        keep_types: bool,
+    ) -> Result<(Items, Item)> {
         self.step()?;
         self.assign(first, state);
         let mut next = self.expand(body, None).map(|result| self.members(result))?;
         let repeat = next.pop().filter(|_| next.len() == state.len());
-        let repeat = repeat.ok_or_else(|| self.fault("`repeat` must give one value for each variable"))?;
+        let repeat =
+            repeat.ok_or_else(|| self.fault("`repeat` must give one value for each variable"))?;
         for (item, before) in next.iter_mut().zip(state).filter(|_| keep_types) {
             *item = self.coerce(*item, before.ty())?;
         }

@@ -51,7 +51,9 @@ impl<S: Sink> Machine<'_, S> {
             (Some(Item::Value(_, value)), _) => match self.sink.variable(value) {
                 Some(variable) => {
                     let variable = self.setting.variables.get(variable);
-                    variable.zip(name.strip_prefix("resource.")).and_then(|(variable, name)| variable.fact(name))
+                    variable
+                        .zip(name.strip_prefix("resource."))
+                        .and_then(|(variable, name)| variable.fact(name))
                 }
                 None => (self.setting.answers)(name).or(S::LOWERS.then_some(0)),
             },
@@ -61,7 +63,9 @@ impl<S: Sink> Machine<'_, S> {
             Some(answer) if fact.is_bool => Ok(Item::bool(answer != 0)),
             Some(answer) => Ok(Item::Int(answer.into())),
             None if S::LOWERS => Err(self.fault(format!("m2v knows no fact `{name}`"))),
-            None => Err(self.fault(format!("the fact `{name}` is not known on import; ask it when lowering an op"))),
+            None => Err(self.fault(format!(
+                "the fact `{name}` is not known on import; ask it when lowering an op"
+            ))),
         }
     }
 }

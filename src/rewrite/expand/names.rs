@@ -18,7 +18,12 @@ pub(in crate::rewrite) struct Candidate {
 }
 
 /// Whether `name` is `parts` in a row. If so, `bound` has gained what they bind.
-fn match_name<'n>(rules: &Program, parts: &[NamePart], name: &'n str, bound: &mut Vec<(Slot, &'n str)>) -> bool {
+fn match_name<'n>(
+    rules: &Program,
+    parts: &[NamePart],
+    name: &'n str,
+    bound: &mut Vec<(Slot, &'n str)>,
+) -> bool {
     let Some((&part, parts)) = parts.split_first() else { return name.is_empty() };
     let mut take = |length: usize, slot: Option<Slot>| {
         let Some((taken, rest)) = name.split_at_checked(length) else { return false };
@@ -35,10 +40,12 @@ fn match_name<'n>(rules: &Program, parts: &[NamePart], name: &'n str, bound: &mu
     let starts = |text: Run| name.as_bytes().starts_with(&rules.text.as_bytes()[text.range()]);
     match part {
         NamePart::Text(text) => starts(text) && take(text.len as usize, None),
-        NamePart::Word(slot) => (1..=name.find('.').unwrap_or(name.len())).rev().any(|length| take(length, slot)),
-        NamePart::Choice(slot, choices) => {
-            rules.choices[choices.range()].iter().any(|&text| starts(text) && take(text.len as usize, slot))
+        NamePart::Word(slot) => {
+            (1..=name.find('.').unwrap_or(name.len())).rev().any(|length| take(length, slot))
         }
+        NamePart::Choice(slot, choices) => rules.choices[choices.range()]
+            .iter()
+            .any(|&text| starts(text) && take(text.len as usize, slot)),
         NamePart::Rest => (0..=name.len()).rev().any(|length| take(length, None)),
     }
 }
@@ -56,7 +63,8 @@ impl<S: Sink> Machine<'_, S> {
             if let Head::Intrinsic { name: parts, .. } = rules.rules[rule as usize].head
                 && match_name(rules, &rules.name_parts[parts.range()], name, &mut bound)
             {
-                let named = bound.drain(..).map(|(slot, part)| (slot, self.name_part(part))).collect();
+                let named =
+                    bound.drain(..).map(|(slot, part)| (slot, self.name_part(part))).collect();
                 found.push(Candidate { rule, named });
             }
         }
@@ -71,7 +79,12 @@ impl<S: Sink> Machine<'_, S> {
     }
 
     /// The value of a call of an intrinsic, or `None` if no rule matches.
-    pub fn apply_intrinsic(&mut self, name: &str, operands: &[Item], ty: Type) -> Result<Option<Item>> {
+    pub fn apply_intrinsic(
+        &mut self,
+        name: &str,
+        operands: &[Item],
+        ty: Type,
+    ) -> Result<Option<Item>> {
         self.step()?;
         for candidate in self.candidates(name)?.iter() {
             if let Some(result) = self.try_rule(candidate.rule, &candidate.named, operands, ty)? {
@@ -82,7 +95,13 @@ impl<S: Sink> Machine<'_, S> {
     }
 
     /// A call of an intrinsic on the right side of a rule, or in a test.
-    pub(super) fn call_intrinsic(&mut self, pieces: Run, result: Option<ExprId>, operands: Run, hint: Option<Type>) -> Result<Item> {
+    pub(super) fn call_intrinsic(
+        &mut self,
+        pieces: Run,
+        result: Option<ExprId>,
+        operands: Run,
+        hint: Option<Type>,
+    ) -> Result<Item> {
         let mut name = String::new();
         for piece in self.expand_all(pieces)? {
             name += &match piece {
@@ -101,11 +120,17 @@ impl<S: Sink> Machine<'_, S> {
                 Item::Float(_) => ty.is_float(),
                 _ => false,
             };
-            *operand = self.coerce(*operand, named.iter().rfind(holds).copied().unwrap_or(operand.default_type()))?;
+            *operand = self.coerce(
+                *operand,
+                named.iter().rfind(holds).copied().unwrap_or(operand.default_type()),
+            )?;
         }
         self.apply_intrinsic(&name, &operands, ty)?.ok_or_else(|| {
             let types: Vec<_> = operands.iter().map(|operand| operand.ty().to_string()).collect();
-            Error::unsupported("no-rule", self.blame(&format!("no rule lowers `{name}({}) -> {ty}`", types.join(", "))))
+            Error::unsupported(
+                "no-rule",
+                self.blame(&format!("no rule lowers `{name}({}) -> {ty}`", types.join(", "))),
+            )
         })
     }
 }

@@ -28,7 +28,9 @@ impl Graph<'_> {
 
     fn label(&self, term: &Term) -> String {
         match term.op {
-            Op::CONST if Constant::can_hold(term.ty) => Constant::splat(term.ty, term.imm).to_string(),
+            Op::CONST if Constant::can_hold(term.ty) => {
+                Constant::splat(term.ty, term.imm).to_string()
+            }
             Op::PARAM => format!("%{}: {}", term.imm, term.ty),
             Op::VARIABLE => format!("variable{}", term.imm),
             op => format!("{}: {}", self.rules.op_name(op), term.ty),

@@ -25,7 +25,9 @@ impl Graph<'_> {
             return Some(term.imm);
         }
         let ones = |at: usize| term.args.get(at).map(|&arg| !self.info(arg).zeros);
-        let constant = |at: usize| Some(self.term(*term.args.get(at)?)).filter(|it| it.op == Op::CONST).map(|it| it.imm);
+        let constant = |at: usize| {
+            Some(self.term(*term.args.get(at)?)).filter(|it| it.op == Op::CONST).map(|it| it.imm)
+        };
         let (a, first) = (ones(0)?, self.term(term.args[0]));
         let is_natural = a >> first.ty.bits().checked_sub(1)?.min(63) == 0;
         Some(match Meaning::of(term.op, self.rules.op(term.op).code)? {
@@ -48,7 +50,9 @@ impl Graph<'_> {
                     IntOp::Add if a & b == 0 => a | b,
                     IntOp::Add => bounded(a.checked_add(b)) & from((a | b).trailing_zeros()),
                     IntOp::Sub => from((a | b).trailing_zeros()),
-                    IntOp::Mul => bounded(a.checked_mul(b)) & from(a.trailing_zeros() + b.trailing_zeros()),
+                    IntOp::Mul => {
+                        bounded(a.checked_mul(b)) & from(a.trailing_zeros() + b.trailing_zeros())
+                    }
                     IntOp::Shl => match constant(1) {
                         Some(shift) => a.checked_shl(shift.try_into().ok()?)?,
                         None => from(a.trailing_zeros()),
