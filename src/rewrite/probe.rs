@@ -6,10 +6,13 @@ use super::graph::Graph;
 use super::{Trace, sweep};
 use crate::air::Stage;
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Limit, Result};
 use crate::ir::eval::{Constant, Meaning, float_value};
 use crate::ir::{Flags, Node, Op, Structured, Type, Types, Value};
 use crate::rules::program::{Head, Test};
+
+/// A made-up constant can be the count of an `unroll`, and the checker tries many.
+const TRIAL_STEPS: Limit = Limit { what: "rule steps for one call", max: 30_000 };
 
 /// An operand that the checker makes up.
 #[derive(Clone, Debug, PartialEq)]
@@ -126,6 +129,7 @@ impl<'a> Probe<'a> {
     ) -> Result<Option<Expansion>> {
         let simplifies = self.simplifies;
         let mut machine = self.machine(flags, false)?;
+        machine.budget = TRIAL_STEPS;
         let (rules, mut unknowns) = (machine.rules, Vec::new());
         let mut operands = machine.inputs(inputs, &mut unknowns)?;
         let definition = &rules.rules[rule as usize];

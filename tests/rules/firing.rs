@@ -1,8 +1,42 @@
-//! No built-in rule is dead: each fires in an inline test, or expands for a call made up to fit it.
+//! No shipped rule is dead: each fires in an inline test, expands for a call made up to fit it, or
+//! imports a call of one of the intrinsics in `calls.ll`.
 
-use m2v::RuleSet;
+use std::collections::BTreeSet;
+
+use m2v::unstable::air;
+use m2v::unstable::context::Context;
+use m2v::unstable::ir::verify;
+use m2v::unstable::rewrite::{Setting, Trace, import_all};
 use m2v::unstable::rules::check::{Settings, check};
-use m2v::unstable::rules::{built_in, layer};
+use m2v::unstable::rules::{Program, built_in, layer};
+use m2v::{Options, RuleSet, Stage, Target};
+
+/// A declaration, and a function that passes its own parameters on to it.
+fn with_caller((index, declaration): (usize, &str)) -> String {
+    let Some(signature) = declaration.strip_prefix("declare ") else { return String::new() };
+    let (head, types) = signature.strip_suffix(')').unwrap().split_once('(').unwrap();
+    let types = types.split(", ").filter(|ty| !ty.is_empty());
+    let params: Vec<_> = types.enumerate().map(|(at, ty)| format!("{ty} %a{at}")).collect();
+    let (params, result) = (params.join(", "), if head.starts_with("void") { "" } else { "%r =" });
+    format!(
+        "{declaration}\ndefine void @caller{index}({params}) {{\n{result} call {head}({params})\nret void\n}}\n"
+    )
+}
+
+fn fired_on_import(rules: &Program) -> BTreeSet<u32> {
+    let text: String = include_str!("calls.ll").lines().enumerate().map(with_caller).collect();
+    let mut module = air::parse_module(text).unwrap();
+    let (target, options, mut trace) = (Target::desktop(), Options::default(), Trace::default());
+    let cx = Context { rules, target: &target, options: &options, cancelled: None };
+    let answers = &|name: &str| name.starts_with("resource.").then_some(1);
+    let (all, setting) = (0..module.functions.len(), Setting::new(cx, Stage::Kernel));
+    import_all(&mut module, all, Setting { answers, ..setting }, Some(&mut trace)).unwrap();
+    assert_eq!(module.refusals, []);
+    for function in &module.functions {
+        assert_eq!(verify::function(function, &module, rules), Ok(()));
+    }
+    trace.fired.into_keys().collect()
+}
 
 #[test]
 fn every_shipped_rule_fires() {
@@ -10,9 +44,10 @@ fn every_shipped_rule_fires() {
     let mut idle = Vec::new();
     for set in optional.chain([RuleSet::built_in()]) {
         let compiler = layer(&[set], built_in::compiler).unwrap();
-        let fired =
-            check(&compiler, &Settings { extra_guesses: 3000, ..Settings::default() }).fired;
         let (program, last) = (&compiler.program, compiler.symbols.layers - 1);
+        let mut fired =
+            check(&compiler, &Settings { extra_guesses: 3000, ..Settings::default() }).fired;
+        fired.extend(fired_on_import(program));
         let rules = program
             .rules
             .iter()

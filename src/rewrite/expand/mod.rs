@@ -117,6 +117,8 @@ pub(super) struct Machine<'a, S> {
     facts: Vec<Option<i64>>,
     carriers: Vec<(Type, Type)>,
     intrinsics: FxHashMap<Box<str>, Rc<[names::Candidate]>>,
+    /// How many steps it may take.
+    pub budget: Limit,
     steps: usize,
     nesting: usize,
 }
@@ -142,6 +144,7 @@ impl<'a, S: Sink> Machine<'a, S> {
             facts: vec![None; rules.facts.len()],
             carriers: Vec::new(),
             intrinsics: FxHashMap::default(),
+            budget: STEPS,
             steps: 0,
             nesting: 0,
         })
@@ -188,7 +191,7 @@ impl<'a, S: Sink> Machine<'a, S> {
         if self.steps.is_multiple_of(4096) {
             self.setting.cx.proceed()?;
         }
-        if self.steps > STEPS.max { Err(self.over(STEPS)) } else { Ok(()) }
+        if self.steps > self.budget.max { Err(self.over(self.budget)) } else { Ok(()) }
     }
 
     /// The error for a limit that the innermost rule ran into.
