@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use super::tools::cached;
+use super::paths::cached;
 
 /// The libraries that are small enough to test whole. The sample covers the others.
 pub const SMALL_LIBRARIES: [&str; 9] = [

@@ -13,10 +13,12 @@
 
 mod corpus;
 mod kernel;
+mod paths;
 mod tools;
 mod validator;
 
 pub use corpus::{SMALL_LIBRARIES, corpus_folder, libraries, library, library_path, sample};
 pub use kernel::{Kernel, Ran, Scalar, bytes_of, expand_kernel, values_of};
-pub use tools::{cached, device, m2v, m2v_path, project_path, succeed, tool, vulkan_environment};
+pub use paths::{cached, project_path};
+pub use tools::{device, m2v, m2v_path, succeed, tool, vulkan_environment};
 pub use validator::{assert_valid, disassemble, validate};

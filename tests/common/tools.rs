@@ -8,22 +8,7 @@ use std::sync::OnceLock;
 
 use m2v::unstable::run::{Device, Settings};
 
-/// A file or folder that `scripts/setup` makes.
-pub fn cached(path: &str) -> PathBuf {
-    let variable = |name| env::var_os(name).map(PathBuf::from);
-    let caches = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    let cache = variable("M2V_CACHE").or_else(|| Some(caches?.join("m2v")));
-    let path = cache.expect("set M2V_CACHE").join(path);
-    assert!(path.exists(), "{} is missing: run scripts/setup", path.display());
-    path
-}
-
-/// A path in the checkout. Tests start in their own package, at or below its root.
-pub fn project_path(path: &str) -> PathBuf {
-    let start = env::current_dir().unwrap();
-    let root = start.ancestors().find(|folder| folder.join("rules/base.m2v").exists());
-    root.expect("run the tests inside the checkout").join(path)
-}
+use super::paths::cached;
 
 /// `python`, or a program such as `spirv-opt`, `glslang` or `vulkaninfo`.
 pub fn tool(name: &str) -> Command {

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use libloading::Library;
 use m2v::Target;
 
-use super::tools::cached;
+use super::paths::cached;
 
 /// `spv_target_env` for Vulkan 1.0 to 1.3.
 const ENVIRONMENTS: [c_int; 4] = [1, 18, 23, 25];

@@ -134,7 +134,6 @@ fn main() -> Fallible<ExitCode> {
                     Ok(()) => "agree",
                     Err(Failure::Refused(_)) => "are refused",
                     Err(Failure::Differs(_)) => "differ",
-                    Err(Failure::Extent { .. }) => "pass an extent",
                 },
             )
         });
@@ -143,6 +142,7 @@ fn main() -> Fallible<ExitCode> {
     let mut counts = BTreeMap::new();
     for outcome in records(&arguments.paths)?
         .into_par_iter()
+        .with_max_len(1)
         .map(replay)
         .collect::<Fallible<Vec<_>>>()?
         .concat()

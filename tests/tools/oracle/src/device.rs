@@ -17,12 +17,6 @@ pub enum Failure {
     /// m2v or the device would not take the kernel.
     Refused(m2v::Error),
     Differs(Difference),
-    /// The reflection leaves out a buffer that the kernel touches, or bounds it too tightly.
-    Extent {
-        slot: u32,
-        touched: u64,
-        promised: u64,
-    },
 }
 
 impl fmt::Display for Failure {
@@ -30,12 +24,6 @@ impl fmt::Display for Failure {
         match self {
             Failure::Refused(error) => write!(out, "refused: {error}"),
             Failure::Differs(difference) => write!(out, "differs: {difference}"),
-            Failure::Extent { slot, touched, promised } => {
-                write!(
-                    out,
-                    "extent: buffer {slot} is touched up to byte {touched}, past {promised}"
-                )
-            }
         }
     }
 }
@@ -57,20 +45,25 @@ pub fn translate(
     translator.translate(&library.functions().next().expect("a record holds a kernel"), &options)
 }
 
-/// Runs the translation of a record's kernel.
+/// Runs the translation of a record's kernel. As a host may, this binds no more of a buffer than the
+/// extent that the reflection gives, so a load past that gives zero and a store is lost.
 pub fn check(device: &Device, shader: &Shader, case: &Case) -> Result<(), Failure> {
     let launch = &case.launch;
     let mut job = run::Launch::new(grid(launch), launch.group);
-    job.buffers = launch.contents().into_iter().map(|(slot, bytes)| (slot.into(), bytes)).collect();
+    let mut buffers = launch.contents();
+    for (&slot, bytes) in &buffers {
+        let bound = extent(&shader.reflection, slot, launch).unwrap_or(u64::MAX);
+        job.buffers.insert(slot.into(), bytes[..bytes.len().min(bound as usize)].to_vec());
+    }
     job.threadgroup_memory = launch.threadgroup_memory.clone();
-    let mut outputs =
+    let outputs =
         device.launch(&shader.words, &shader.reflection, job).map_err(Failure::Refused)?;
-    let after = launch
-        .buffers
-        .keys()
-        .filter_map(|&slot| Some((slot, outputs.buffers.remove(&slot.into())?)));
-    case.compare(&after.collect()).map_err(Failure::Differs)?;
-    check_extents(&shader.reflection, case)
+    for (&slot, bytes) in &mut buffers {
+        if let Some(after) = outputs.buffers.get(&slot.into()) {
+            bytes[..after.len()].copy_from_slice(after);
+        }
+    }
+    case.compare(&buffers).map_err(Failure::Differs)
 }
 
 fn grid(launch: &Launch) -> Grid {
@@ -81,24 +74,14 @@ fn grid(launch: &Launch) -> Grid {
     }
 }
 
-/// The oracle also makes loads whose results nothing uses, which a translation may drop. So a buffer
-/// with no binding passes here, and is held to account only by the results.
-fn check_extents(reflection: &Reflection, case: &Case) -> Result<(), Failure> {
-    for binding in &reflection.bindings {
-        let (Source::Buffer(slot), Some(buffer)) = (&binding.source, &binding.buffer) else {
-            continue;
-        };
-        let promised = match buffer.extent {
-            Extent::Bytes(bytes) => bytes,
-            Extent::Strided { per: Indexer::Thread, stride, bytes } => {
-                stride * u64::from(case.launch.threads[0] - 1) + bytes
-            }
-            _ => continue,
-        };
-        let touched = case.extents.get(slot).copied().unwrap_or_default();
-        if touched > promised {
-            return Err(Failure::Extent { slot: *slot, touched, promised });
+/// How many bytes of a buffer the reflection asks for, if it bounds them.
+fn extent(reflection: &Reflection, slot: u32, launch: &Launch) -> Option<u64> {
+    let binding = reflection.bindings.iter().find(|it| it.source == Source::Buffer(slot))?;
+    match binding.buffer.as_ref()?.extent {
+        Extent::Bytes(bytes) => Some(bytes),
+        Extent::Strided { per: Indexer::Thread, stride, bytes } => {
+            Some(stride * u64::from(launch.threads[0] - 1) + bytes)
         }
+        _ => None,
     }
-    Ok(())
 }

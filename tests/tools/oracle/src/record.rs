@@ -7,6 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::expectation::Case;
 use crate::program;
+#[cfg(feature = "reference")]
+use crate::{
+    launch::Launch,
+    reference::{Conditions, Kernel, judge},
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Source {
@@ -35,21 +40,20 @@ pub struct Record {
 impl Record {
     /// Runs the oracle. An error says why no launch was kept.
     pub fn new(source: Source, seed: u64) -> Result<Record, String> {
-        use crate::reference::{Conditions, Kernel, judge};
-
+        if let Source::Program(seed) = source {
+            return Record::with_launch(source, &program::launch(seed));
+        }
         let air = source.air();
-        let kernel = Kernel::compile(&air)?;
-        let case = match source {
-            Source::Air(_) => crate::search::search(&kernel, &air, seed)?,
-            Source::Program(seed) => {
-                let launch = program::launch(seed);
-                let contents = launch.contents();
-                let run = kernel.run(&launch, &contents, Conditions::default());
-                judge(&kernel, &launch, &contents, &run)
-                    .map_err(|discard| format!("{discard:?}"))?
-            }
-        };
+        let case = crate::search::search(&Kernel::compile(&air)?, &air, seed)?;
         Ok(Record { source, case })
+    }
+
+    /// The same for a launch that is given.
+    pub fn with_launch(source: Source, launch: &Launch) -> Result<Record, String> {
+        let (kernel, contents) = (Kernel::compile(&source.air())?, launch.contents());
+        let run = kernel.run(launch, &contents, Conditions::default());
+        let case = judge(&kernel, launch, &contents, &run);
+        Ok(Record { source, case: case.map_err(|discard| format!("{discard:?}"))? })
     }
 }
 

@@ -46,15 +46,21 @@ pub fn launch(seed: u64) -> Launch {
 
 /// The `.ll` text of a program.
 pub fn text(seed: u64) -> String {
+    text_without(seed, &BTreeSet::new()).0
+}
+
+/// The same less some of its statements, branches and results, which are numbered in order. Also
+/// gives the count of those parts.
+pub fn text_without(seed: u64, omitted: &BTreeSet<usize>) -> (String, usize) {
     let mut rng = Rng::with_seed(seed);
     let successors = flow::graph(&mut rng);
-    let mut writer = Writer::new(rng);
+    let mut writer = Writer { rng, omitted: omitted.clone(), ..Writer::default() };
     writer.start();
     let mut bodies = vec![(std::mem::take(&mut writer.lines), writer.values())];
     for (block, targets) in successors.iter().enumerate().skip(1) {
         writer.enter(block);
         for _ in 0..writer.rng.usize(..2 * STATEMENTS + successors.len()) / successors.len() {
-            writer.statement();
+            writer.part(Writer::statement);
         }
         if targets.is_empty() {
             writer.finish()
@@ -83,9 +89,8 @@ pub fn text(seed: u64) -> String {
         lines.extend(body.iter().map(|line| format!("  {line}")));
     }
     let declarations = Vec::from_iter(writer.declarations).join("\n");
-    include_str!("frame.ll")
-        .replace("; BODY", &lines.join("\n"))
-        .replace("; DECLARATIONS", &declarations)
+    let text = include_str!("frame.ll").replace("; BODY", &lines.join("\n"));
+    (text.replace("; DECLARATIONS", &declarations), writer.parts)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,23 +135,29 @@ impl std::fmt::Display for Value {
 /// The first two registers are not operands: they count blocks, and hash the path.
 const BOOKKEEPING: usize = 2;
 
+#[derive(Default)]
 struct Writer {
     rng: Rng,
     registers: Vec<Value>,
     lines: Vec<String>,
     declarations: BTreeSet<String>,
     temporaries: usize,
+    parts: usize,
+    omitted: BTreeSet<usize>,
 }
 
 impl Writer {
-    fn new(rng: Rng) -> Writer {
-        Writer {
-            rng,
-            registers: Vec::new(),
-            lines: Vec::new(),
-            declarations: BTreeSet::new(),
-            temporaries: 0,
+    /// Writes a part, and takes it back if it is omitted. The rest draws the same numbers either way.
+    fn part<T>(&mut self, write: impl FnOnce(&mut Writer) -> T) -> Option<T> {
+        let (lines, registers) = (self.lines.len(), self.registers.clone());
+        let result = write(self);
+        self.parts += 1;
+        if !self.omitted.contains(&(self.parts - 1)) {
+            return Some(result);
         }
+        self.lines.truncate(lines);
+        self.registers = registers;
+        None
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -215,7 +226,8 @@ impl Writer {
             return self.lines.push(format!("br label %b{only}"));
         }
         let path = self.registers[1].clone();
-        let (data, spread) = (self.operand(WORD), self.emit(WORD, format!("mul {path}, 40503")));
+        let data = self.part(|this| this.operand(WORD)).unwrap_or(WORD.constant(0));
+        let spread = self.emit(WORD, format!("mul {path}, 40503"));
         let mixed = self.emit(WORD, format!("xor {data}, {}", spread.name));
         let shift = self.rng.usize(..12);
         let shifted = self.emit(WORD, format!("lshr {mixed}, {shift}"));
@@ -224,6 +236,7 @@ impl Writer {
             let fuelled = self.emit(BOOL, format!("icmp sgt {}, 0", self.registers[0]));
             choice = self.emit(WORD, format!("select {fuelled}, {choice}, i32 0"));
         }
+        let choice = self.part(|_| choice).unwrap_or(WORD.constant(0));
         let line = if let [ahead, other] = targets {
             format!(
                 "br {}, label %b{ahead}, label %b{other}",
@@ -267,7 +280,7 @@ impl Writer {
                 Type::Pointer(1),
                 format!("getelementptr i64, ptr addrspace(1) %output, i64 {index}"),
             );
-            self.lines.push(format!("store {result}, {at}, align 8"));
+            self.part(|this| this.lines.push(format!("store {result}, {at}, align 8")));
         }
         self.lines.push("ret void".into());
     }

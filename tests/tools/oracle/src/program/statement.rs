@@ -40,7 +40,7 @@ impl Type {
         }
     }
 
-    fn constant(self, number: i64) -> Value {
+    pub(super) fn constant(self, number: i64) -> Value {
         let name = match self {
             Type::Int(1, bits) => (number << (64 - bits) >> (64 - bits)).to_string(),
             Type::Int(lanes, bits) => format!(

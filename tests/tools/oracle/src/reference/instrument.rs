@@ -152,10 +152,12 @@ impl<'a> Instrumenter<'a> {
             (LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv, Some(next))
                 if instruction.has_fast_math_flags() =>
             {
-                let relaxed = self.call_runtime(next, "relaxed", &[instruction]);
-                instruction.replace_uses(relaxed);
-                relaxed.set_operand(0, instruction);
+                self.filter(instruction, next, "relaxed")
             }
+            (
+                LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFRem | LLVMFPExt | LLVMFPTrunc,
+                Some(next),
+            ) => self.filter(instruction, next, "computed"),
             (LLVMUnreachable, _) => self.notify(instruction, hooks::unreachable, 0),
             (LLVMCall, _) => match instruction.callee().filter(|callee| callee.is_function()) {
                 Some(callee) if starts_with_any(&callee.name(), &HINTS) => instruction.erase(),
@@ -191,6 +193,13 @@ impl<'a> Instrumenter<'a> {
     fn replace(&self, instruction: Value, name: &str) {
         instruction.replace_uses(self.call_runtime(instruction, name, &instruction.operands()));
         instruction.erase();
+    }
+
+    /// Passes an instruction's result through the runtime.
+    fn filter(&self, instruction: Value, next: Value, name: &str) {
+        let filtered = self.call_runtime(next, name, &[instruction]);
+        instruction.replace_uses(filtered);
+        filtered.set_operand(0, instruction);
     }
 
     fn call_runtime(&self, before: Value, name: &str, operands: &[Value]) -> Value {

@@ -14,6 +14,8 @@ use crate::scalar::Scalar;
 /// All errors up, all down, and four mixtures.
 const NOISES: [Noise; 6] =
     [Noise::Up, Noise::Down, Noise::Mixed(1), Noise::Mixed(2), Noise::Mixed(3), Noise::Mixed(4)];
+/// Either sign, with no payload and with a full one.
+const NANS: [u32; 4] = [0, 0x7fff_ffff, 0x8000_0000, 0xffff_ffff];
 /// A tolerance is this many times the farthest that noise moved the result, since six runs do not
 /// find the worst mixture.
 const MARGIN: f64 = 4.0;
@@ -52,7 +54,9 @@ pub fn judge(
     }
     let noisy =
         NOISES.iter().filter(|_| plain.inexact).map(|&noise| Conditions { noise, ..default });
-    for conditions in noisy.chain([Conditions { flush_subnormals: true, ..default }]) {
+    let nans = NANS.iter().filter(|_| plain.made_nan);
+    let nans = nans.map(|&nan| Conditions { nan: Some(nan), ..default });
+    for conditions in noisy.chain(nans).chain([Conditions { flush_subnormals: true, ..default }]) {
         let after = rerun(conditions)?;
         widen(&mut case, &after);
         // What still differs is a store to a place that the plain run left alone.

@@ -20,6 +20,7 @@ pub struct Conditions {
     pub(super) junk: u8,
     pub(super) noise: Noise,
     pub(super) flush_subnormals: bool,
+    pub(super) nan: Option<u32>,
 }
 
 /// What came of running a launch.
@@ -30,6 +31,8 @@ pub struct Run {
     pub steps: u64,
     /// Whether any result was one that a device may round differently.
     pub(super) inexact: bool,
+    /// Whether arithmetic gave a NaN.
+    pub(super) made_nan: bool,
     pub(super) buffers: BTreeMap<u32, Region>,
 }
 
@@ -68,6 +71,7 @@ impl Kernel {
             blocks: entered.iter().filter(|&&entered| entered).count(),
             steps,
             inexact: state.inexact,
+            made_nan: state.made_nan,
             buffers: contents.keys().copied().zip(buffers).collect(),
         }
     }
@@ -87,7 +91,7 @@ impl Kernel {
                 defined.push(address_of(region));
             }
         }
-        let Conditions { junk, noise, .. } = conditions;
+        let Conditions { junk, noise, nan, .. } = conditions;
         State {
             memory,
             group: Group::default(),
@@ -95,6 +99,8 @@ impl Kernel {
             defined,
             junk,
             noise,
+            nan,
+            made_nan: false,
             inexact: false,
         }
     }

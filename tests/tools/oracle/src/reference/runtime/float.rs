@@ -122,7 +122,7 @@ fn multiply_add(state: &mut State, scalar: Scalar, a: f64, b: f64, c: f64) -> u6
 }
 
 fn exact(compute: fn(Call) -> f64) -> Option<Work> {
-    alone(move |_, call| Ok(call.result().encode(compute(call))))
+    alone(move |state, call| Ok(state.computed(call.result(), compute(call))))
 }
 
 pub fn find(name: &str) -> Option<Work> {
@@ -136,7 +136,8 @@ pub fn find(name: &str) -> Option<Work> {
         choose(state, f64::min, raised, high, fast)
     };
     match name.as_str() {
-        "fabs" => exact(|call| call.float(0).abs()),
+        "computed" => exact(|call| call.float(0)),
+        "fabs" => alone(|_, call| Ok(call.bits(0) & !(1 << (call.result().bits() - 1)))),
         "floor" => exact(|call| call.float(0).floor()),
         "ceil" => exact(|call| call.float(0).ceil()),
         "trunc" => exact(|call| call.float(0).trunc()),
@@ -160,9 +161,8 @@ pub fn find(name: &str) -> Option<Work> {
             let pick: Function = if name.starts_with("fmin") { f64::min } else { f64::max };
             alone(move |state, call| {
                 let others = (1..call.signature.params.len()).map(|operand| call.float(operand));
-                Ok(call
-                    .result()
-                    .encode(others.fold(call.float(0), |a, b| choose(state, pick, a, b, fast))))
+                let chosen = others.fold(call.float(0), |a, b| choose(state, pick, a, b, fast));
+                Ok(state.computed(call.result(), chosen))
             })
         }
         "clamp" => alone(move |state, call| {
@@ -204,15 +204,22 @@ pub fn find(name: &str) -> Option<Work> {
 }
 
 /// A sum in any order. Each addition rounds by at most half an ulp of the sum of the magnitudes, and
-/// those errors mostly cancel.
+/// those errors mostly cancel. Each may also flush a subnormal.
 pub fn sum(state: &mut State, scalar: Scalar, terms: impl Iterator<Item = f64>) -> u64 {
-    let (total, size) =
-        terms.fold((-0.0, 0.0), |(total, size), term| (total + term, size + term.abs()));
+    let (mut total, mut size, mut flushed) = (-0.0, 0.0, 0.0);
+    for term in terms {
+        (total, size) = (total + term, size + term.abs());
+        flushed += term.abs().min(f32::MIN_POSITIVE.into());
+    }
     if size.is_finite() && scalar.round(size).is_infinite() {
         return state.unspecified();
     }
     state.inexact = true;
-    state.approximate(scalar, total, if size == 0.0 { 0.0 } else { 2.0 * scalar.ulp(size) })
+    state.approximate(
+        scalar,
+        total,
+        if size == 0.0 { 0.0 } else { 2.0 * scalar.ulp(size) + flushed },
+    )
 }
 
 /// An integer as an `f64` whose last bit is set if any was lost, so that it can be rounded again.
@@ -226,7 +233,7 @@ fn widen_to_odd(value: i128) -> f64 {
 /// `to` and `from` are `f`, `s` or `u`.
 pub fn convert(to: &str, from: &str) -> Option<Work> {
     let (to_signed, from_signed) = (to == "s", from == "s");
-    alone(move |_, call| {
+    alone(move |state, call| {
         let (result, source) = (call.result(), call.shape(0).scalar);
         let integer = || call.int(0, from_signed && source != Scalar::Int(1));
         Ok(match (result, source.is_float()) {
@@ -236,7 +243,7 @@ pub fn convert(to: &str, from: &str) -> Option<Work> {
                 super::integer::saturate(call.float(0) as i128, bits.into(), to_signed) as u64
             }
             (Scalar::Int(_), false) => integer() as u64,
-            (_, true) => result.encode(call.float(0)),
+            (_, true) => state.computed(result, call.float(0)),
             (_, false) => result.encode(widen_to_odd(integer())),
         })
     })

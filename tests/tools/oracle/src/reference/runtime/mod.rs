@@ -128,13 +128,25 @@ pub struct State {
     pub junk: u8,
     pub noise: Noise,
     pub inexact: bool,
+    /// The bits of each NaN that arithmetic gives, at the top of a word. Otherwise the processor's.
+    pub nan: Option<u32>,
+    pub made_nan: bool,
 }
 
 impl State {
+    /// The result of arithmetic. Metal does not say which sign or payload a NaN has.
+    fn computed(&mut self, scalar: Scalar, value: f64) -> u64 {
+        self.made_nan |= value.is_nan();
+        match self.nan.filter(|_| value.is_nan()) {
+            Some(nan) => scalar.encode(f64::NAN) | u64::from(nan >> (32 - scalar.bits())),
+            None => scalar.encode(value),
+        }
+    }
+
     /// A result that a device may miss by `error`.
     fn approximate(&mut self, scalar: Scalar, value: f64, error: f64) -> u64 {
         if error == 0.0 || !value.is_finite() || !error.is_finite() {
-            return scalar.encode(value);
+            return self.computed(scalar, value);
         }
         self.inexact = true;
         scalar.encode(match self.noise {

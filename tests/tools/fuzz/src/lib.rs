@@ -1,0 +1,84 @@
+//! What the fuzzer runs. Each target panics on a fault, and says whether m2v took the input.
+
+#[allow(dead_code)]
+#[path = "../../../common"]
+mod common {
+    pub mod corpus;
+    pub mod paths;
+    pub mod validator;
+}
+pub mod seeds;
+pub mod words;
+
+use std::sync::LazyLock;
+
+use m2v::options::{Bounds, Buffers, Dispatch, MissingConstants};
+use m2v::unstable::rules::front::Compiler;
+use m2v::unstable::rules::{self, check, format::format};
+use m2v::unstable::{air, ir};
+use m2v::{ErrorKind, Library, Options, RuleSet, Target, Translator};
+
+/// A refusal is fine, unless it blames m2v.
+fn accepted<T>(result: m2v::Result<T>) -> Option<T> {
+    result.inspect_err(|error| assert_ne!(error.kind(), ErrorKind::Internal, "{error}")).ok()
+}
+
+/// Lists a library, finds those embedded in it, and describes its first function.
+pub fn container(bytes: &[u8]) -> bool {
+    for range in air::embedded(bytes) {
+        assert!(bytes[range].starts_with(b"MTLB"));
+    }
+    accepted(Library::parse(bytes)).is_some_and(|library| {
+        library.functions().next().is_some_and(|first| accepted(first.signature()).is_some())
+    })
+}
+
+/// Reads one module of bitcode or text, and runs the verifier on it.
+pub fn module(bytes: &[u8]) -> bool {
+    accepted(air::parse_module(bytes)).is_some_and(|module| {
+        let verify = |function| ir::verify::function(function, &module, TRANSLATORS[0].rules());
+        module.functions.iter().all(|function| verify(function).is_ok())
+    })
+}
+
+/// Formats a rule file, layers it over the built-in set, and checks it.
+pub fn rules(bytes: &[u8]) -> bool {
+    static BUILT_IN: LazyLock<Compiler> = LazyLock::new(|| rules::built_in::compiler().unwrap());
+    let Ok(text) = str::from_utf8(bytes) else { return false };
+    if let Ok(formatted) = format(text) {
+        assert_eq!(format(&formatted).ok(), Some(formatted), "formatting again changes the file");
+    }
+    let set = RuleSet::new("fuzz").with_file("fuzz.m2v", text);
+    let compiler = rules::layer(&[set], || Ok(BUILT_IN.clone())).unwrap();
+    let findings = check::check(&compiler, &check::Settings::default());
+    rules::front::problem::render(findings.problems.iter(), &compiler.sources);
+    compiler.errors().is_none()
+}
+
+static TRANSLATORS: LazyLock<[Translator; 3]> = LazyLock::new(|| {
+    [Target::desktop(), Target::portable(), Target::sm5()]
+        .map(|target| Translator::new(&[], target).unwrap())
+});
+
+/// Translates a function and validates the result. The first byte chooses the target and the options,
+/// and the second the function.
+pub fn translate(bytes: &[u8]) -> bool {
+    let [choice, index, bytes @ ..] = bytes else { return false };
+    let translator = &TRANSLATORS[usize::from(choice & 3) % TRANSLATORS.len()];
+    let is_set = |bit: u8| choice >> bit & 1 == 1;
+    let mut options = Options::default();
+    options.missing_constants = MissingConstants::Zero;
+    options.simplify = !is_set(2);
+    options.dispatch = if is_set(3) { Dispatch::Threads } else { Dispatch::Threadgroups };
+    options.buffers = if is_set(4) { Buffers::Address } else { Buffers::Descriptor };
+    options.bounds = if is_set(5) { Bounds::Guard } else { Bounds::Device };
+    options.threadgroup_size = is_set(6).then_some([16, 3, 1]);
+    options.flip_y = is_set(7);
+
+    let Some(library) = accepted(Library::parse(bytes)) else { return false };
+    let Some(function) = library.functions().cycle().nth((*index).into()) else { return false };
+    accepted(translator.translate(&function, &options)).is_some_and(|shader| {
+        common::validator::assert_valid(&shader.words, translator.target());
+        true
+    })
+}
