@@ -50,9 +50,13 @@ pub fn rules(bytes: &[u8]) -> bool {
     }
     let set = RuleSet::new("fuzz").with_file("fuzz.m2v", text);
     let compiler = rules::layer(&[set], || Ok(BUILT_IN.clone())).unwrap();
-    let findings = check::check(&compiler, &check::Settings::default());
-    rules::front::problem::render(findings.problems.iter(), &compiler.sources);
-    compiler.errors().is_none()
+    let compiles = compiler.errors().is_none();
+    // Checking takes far longer than compiling, so only some of the files with errors get it.
+    if compiles || text.len().is_multiple_of(8) {
+        let findings = check::check(&compiler, &check::Settings::default());
+        rules::front::problem::render(findings.problems.iter(), &compiler.sources);
+    }
+    compiles
 }
 
 static TRANSLATORS: LazyLock<[Translator; 3]> = LazyLock::new(|| {

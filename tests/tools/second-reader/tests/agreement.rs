@@ -4,8 +4,8 @@
 #[path = "../../../common/corpus.rs"]
 mod corpus;
 #[allow(dead_code)]
-#[path = "../../../common/tools.rs"]
-mod tools;
+#[path = "../../../common/paths.rs"]
+mod paths;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -14,7 +14,7 @@ use crate::launch::{Buffers, Launch};
 /// What Metal leaves open, as one run chooses it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Conditions {
-    /// Groups, SIMD groups and lanes run from the last to the first.
+    /// Groups, SIMD groups and lanes run from the last to the first, and atomic loads can be stale.
     pub(super) reversed: bool,
     /// The byte that fills uninitialized memory and unspecified results.
     pub(super) junk: u8,
@@ -101,6 +101,7 @@ impl Kernel {
             noise,
             nan,
             made_nan: false,
+            overwritten: conditions.reversed.then(Default::default),
             inexact: false,
         }
     }

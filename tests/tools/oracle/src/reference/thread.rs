@@ -74,7 +74,7 @@ impl Drop for Thread {
 }
 
 /// A threadgroup's place in a launch.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Group {
     grid: [u32; 3],
     groups: [u32; 3],

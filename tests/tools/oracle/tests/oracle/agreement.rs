@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use m2v::reflection::Extent;
 use m2v::{Options, Target, Translator};
 use m2v_oracle::device::{self, Failure};
 use m2v_oracle::record::{Record, Source, extract};
@@ -67,4 +68,15 @@ fn generated_programs_agree() {
         assert_agrees(&PROGRAMS, Target::desktop(), &options);
         assert_agrees(&PROGRAMS, Target::portable(), &options);
     }
+}
+
+#[test]
+fn an_extent_that_is_too_short_is_caught() {
+    let (record, device) = (&PROGRAMS[0].1, common::device());
+    let translator = Translator::new(&[], device.target().clone()).unwrap();
+    let mut shader = device::translate(&translator, &Options::default(), record).unwrap();
+    let output = shader.reflection.bindings.last_mut().unwrap().buffer.as_mut().unwrap();
+    let Extent::Strided { bytes, .. } = &mut output.extent else { panic!("{:?}", output.extent) };
+    *bytes -= 4;
+    assert!(matches!(device::check(device, &shader, &record.case), Err(Failure::Differs(_))));
 }

@@ -11,6 +11,10 @@ const THREADS: u32 = 32;
 
 /// Runs `body` in one SIMD group. `%mine` points to element `%i` of `%data`, which starts as 0, 1, 2, ….
 fn run(scalar: Scalar, body: &str) -> Result<(Case, Vec<u8>), Discard> {
+    run_in_groups(THREADS, scalar, body)
+}
+
+fn run_in_groups(size: u32, scalar: Scalar, body: &str) -> Result<(Case, Vec<u8>), Discard> {
     let text = expand_kernel(&format!(
         "kernel @k(ptr addrspace(1) %data [[buffer(0)]], i32 %i [[thread_position_in_grid]]) {{
         start:
@@ -21,12 +25,14 @@ fn run(scalar: Scalar, body: &str) -> Result<(Case, Vec<u8>), Discard> {
         declare void @air.wg.barrier(i32, i32)
         declare float @air.exp.f32(float)
         declare i32 @air.simd_sum.u.i32(i32)
+        declare i32 @air.atomic.global.load.i32(ptr addrspace(1), i32, i32, i1)
+        declare i32 @air.atomic.global.add.u.i32(ptr addrspace(1), i32, i32, i32, i1)
         declare i32 @air.atomic.global.xchg.i32(ptr addrspace(1), i32, i32, i32, i1)"
     ));
     let kernel = Kernel::compile(text.as_bytes()).unwrap();
     let buffers = [(0, Data::array(scalar, THREADS as usize, Fill::Ramp(1), 0))].into();
     let launch =
-        Launch { threads: [THREADS, 1, 1], group: [THREADS, 1, 1], buffers, ..Launch::default() };
+        Launch { threads: [THREADS, 1, 1], group: [size, 1, 1], buffers, ..Launch::default() };
     let contents = launch.contents();
     let run = kernel.run(&launch, &contents, Conditions::default());
     judge(&kernel, &launch, &contents, &run).map(|case| (case, run.contents().remove(&0).unwrap()))
@@ -116,4 +122,30 @@ fn tolerance_follows_the_operations() {
     let top_byte = "%top = getelementptr i8, ptr addrspace(1) %mine, i32 3
         store i8 1, ptr addrspace(1) %top";
     assert!(accepts(top_byte, 5, 0) && !accepts(top_byte, 5, 1), "a stray write");
+}
+
+#[test]
+fn the_bits_of_a_nan_that_arithmetic_gives_are_not_checked() {
+    // Lane 0 divides zero by zero.
+    let body = "%x = uitofp i32 %i to float
+        %quotient = fdiv float %x, %x
+        %bits = bitcast float %quotient to i32
+        store i32 %bits, ptr addrspace(1) %mine";
+    assert_eq!(run(Scalar::Int(32), body).unwrap().0.checked(), THREADS as usize - 1);
+}
+
+#[test]
+fn a_group_cannot_count_on_the_store_of_one_with_an_earlier_turn() {
+    let body = "%turn = call i32 @air.atomic.global.add.u.i32(ptr addrspace(1) %data, i32 1, i32 0, i32 2, i1 true)
+        %flag = getelementptr i32, ptr addrspace(1) %data, i32 1
+        %seen = call i32 @air.atomic.global.load.i32(ptr addrspace(1) %flag, i32 0, i32 2, i1 true)
+        %old = call i32 @air.atomic.global.xchg.i32(ptr addrspace(1) %flag, i32 7, i32 0, i32 2, i1 true)
+        %second = icmp eq i32 %turn, 1
+        br i1 %second, label %report, label %end
+    report:
+        %result = getelementptr i32, ptr addrspace(1) %data, i32 2
+        store i32 %seen, ptr addrspace(1) %result
+        br label %end
+    end:";
+    assert_eq!(run_in_groups(1, Scalar::Int(32), body).err(), Some(Discard::Unspecified));
 }

@@ -49,6 +49,7 @@ pub fn find(parts: &[&str]) -> Option<Work> {
             Ok(0)
         }),
         ["atomic", "fence"] => alone(|_, _| Ok(0)),
+        ["atomic", "global", "load", ..] => alone(load_stale),
         ["atomic", _, operation, ..] => atomic(operation, parts.contains(&"s")),
         _ => None,
     }
@@ -63,8 +64,26 @@ fn load(state: &mut State, call: Call, scalar: Scalar) -> Lane {
 }
 
 fn store(state: &mut State, call: Call, scalar: Scalar, bits: u64) -> Result<(), Discard> {
-    scalar.write(bytes(state, call.bits(0), Access::write(scalar))?, bits);
+    let place = bytes(state, call.bits(0), Access::write(scalar))?;
+    let old = scalar.read(place);
+    scalar.write(place, bits);
+    if let Some(overwritten) = &mut state.overwritten {
+        overwritten.entry(call.bits(0)).or_insert((old, state.group)).1 = state.group;
+    }
     Ok(())
+}
+
+/// Groups run side by side, so a group's first load can come before another's store, even where a
+/// counter gives each its turn.
+fn load_stale(state: &mut State, call: Call) -> Lane {
+    let fresh = load(state, call, call.result())?;
+    Ok(match state.overwritten.as_mut().and_then(|all| all.get_mut(&call.bits(0))) {
+        Some((old, group)) if *group != state.group => {
+            *group = state.group;
+            *old
+        }
+        _ => fresh,
+    })
 }
 
 fn atomic(operation: &str, signed: bool) -> Option<Work> {

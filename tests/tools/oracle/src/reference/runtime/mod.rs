@@ -11,7 +11,7 @@ mod simd;
 
 use std::hash::BuildHasher;
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Discard;
 use super::memory::{Memory, SIMD_WIDTH};
@@ -131,6 +131,8 @@ pub struct State {
     /// The bits of each NaN that arithmetic gives, at the top of a word. Otherwise the processor's.
     pub nan: Option<u32>,
     pub made_nan: bool,
+    /// If loads may be stale: by address, what an atomic first overwrote, and the last group to know.
+    pub overwritten: Option<FxHashMap<u64, (u64, Group)>>,
 }
 
 impl State {
