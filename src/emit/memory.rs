@@ -224,17 +224,19 @@ impl<'a> Emitter<'a> {
         if let Some(id) = self.declaration(index, View::Plain, element) {
             return Ok(id);
         }
-        let block = match self.view_types.get(&element) {
-            Some(&block) => block,
+        let array = match self.view_types.get(&element) {
+            Some(&array) => array,
             None => {
                 self.require_storage(element)?;
                 let ty = self.out.ty(element)?;
                 let array = self.out.distinct_type(Spv::TypeRuntimeArray, &[ty]);
                 self.out.decorate(array, Decoration::ArrayStride, &[stride(element)]);
-                self.out.block_type(&[(array, 0)])
+                array
             }
         };
-        self.view_types.insert(element, block);
+        self.view_types.insert(element, array);
+        // NVIDIA's compiler takes a variable to be read-only if another of its type is.
+        let block = self.out.block_type(&[(array, 0)]);
         let id = self.out.variable(StorageClass::StorageBuffer, block, None);
         self.declare(index, View::Plain, element, id);
         Ok(id)

@@ -25,6 +25,11 @@ impl Apply {
         Apply { operand, result, body: body.to_owned(), declarations: String::new() }
     }
 
+    /// Declares a function that the body calls.
+    pub fn declare(self, header: &str) -> Apply {
+        Apply { declarations: format!("declare {header}"), ..self }
+    }
+
     /// A call of an intrinsic with `count` operands.
     pub fn call(result: &'static str, name: &str, operand: &'static str, count: usize) -> Apply {
         let operands: Vec<_> = (0..count).map(|n| format!("{operand} %x{n}")).collect();

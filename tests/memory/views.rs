@@ -186,3 +186,23 @@ fn bools_are_a_byte_alone_and_bits_in_a_vector() {
     );
     always(&bools.buffer(0, &[1u8, 0b0101, 9, 9]), &[1u8, 0b0101, 1, 0b1101]);
 }
+
+/// NVIDIA's compiler gives `NonWritable` to every variable of a type, and then reads a stale word.
+#[test]
+fn a_buffer_that_is_written_shares_no_type_with_one_that_is_not() {
+    let kernel = kernel(
+        "kernel @k(p1 %data [[buffer(0)]], p1 %in [[buffer(1)]]) {
+            %index = load i32, p1 %in, align 4
+            %half = getelementptr i16, p1 %data, i32 %index
+            store i16 1, p1 %half, align 2
+            %word = load i32, p1 %data, align 4
+            %copy = getelementptr i32, p1 %data, i32 2
+            store i32 %word, p1 %copy, align 4
+            ret void
+        }",
+    );
+    let kernel = kernel.buffer(0, &[7u32, 0, 0]).buffer(1, &[1u32]);
+    always(&kernel, &[0x1_0007u32, 0, 0x1_0007]);
+    let shader = kernel.translate().unwrap();
+    assert_eq!(count(&shader, "Block"), count(&shader, "Binding"));
+}
