@@ -108,6 +108,24 @@ fn only_the_arrays_that_an_index_can_reach_stay_in_memory() {
 }
 
 #[test]
+fn an_index_can_leave_its_array_in_an_object_without_pointers() {
+    let flat = body(
+        "%s = alloca { [2 x i32], [4 x i16] }
+  call void @llvm.memset.p0.i64(ptr %s, i8 0, i64 16, i1 false)
+  %low = and i32 %y, 1
+  %i = add i32 %low, 2
+  %p = getelementptr i32, ptr %s, i32 %i
+  store i32 %x, ptr %p
+  %field = getelementptr i8, ptr %s, i32 8
+  %both = load <2 x i32>, ptr %field
+  %a = extractelement <2 x i32> %both, i32 0
+  %b = extractelement <2 x i32> %both, i32 1
+  %result = sub i32 %a, %b",
+    );
+    assert_eq!(flat.count(Op::ALLOCA), 0);
+}
+
+#[test]
 fn a_byte_pointer_can_reach_the_whole_object() {
     assert_eq!(indexed_struct("i8", 63).private_bytes(), [120]);
 }

@@ -15,8 +15,8 @@ pub struct Address {
     pub offset: i64,
     /// 0 if there is no run-time part.
     pub stride: u64,
-    /// The offset to which the first run-time part was added.
-    pub anchor: i64,
+    /// In an object that holds pointers, the offset to which the first run-time part was added.
+    pub anchor: Option<i64>,
 }
 
 impl Address {
@@ -26,7 +26,7 @@ impl Address {
 
     /// A constant address in the same object.
     pub fn at(self, offset: i64) -> Address {
-        Address { offset, stride: 0, anchor: offset, ..self }
+        Address { offset, stride: 0, anchor: None, ..self }
     }
 }
 
@@ -103,6 +103,10 @@ pub struct Object {
 }
 
 impl Object {
+    pub fn holds_pointers(&self) -> bool {
+        self.accesses.iter().any(|access| access.ty().is_some_and(Type::is_pointer))
+    }
+
     /// Whether an access at a constant address passes either end.
     pub fn is_overrun(&self, types: &Types) -> bool {
         let constant = self.accesses.iter().filter(|access| access.address.is_constant());
@@ -126,7 +130,13 @@ pub fn find(function: &Function, types: &Types) -> (Addresses, Vec<Object>) {
         }
         block.exit.edges().iter().for_each(|edge| finder.escape(&edge.args));
     }
-    (finder.addresses, finder.objects)
+    let Finder { mut addresses, mut objects, .. } = finder;
+    let anchored: Vec<bool> = objects.iter().map(Object::holds_pointers).collect();
+    let accesses = objects.iter_mut().flat_map(|object| &mut object.accesses);
+    for address in accesses.map(|access| &mut access.address).chain(&mut addresses.known) {
+        address.anchor.take_if(|_| !anchored[address.object]);
+    }
+    (addresses, objects)
 }
 
 struct Finder<'a> {
@@ -145,7 +155,7 @@ impl Finder<'_> {
             (Op::ALLOCA, []) => {
                 let (object, ty) = (self.objects.len(), Type::from_raw(node.imm));
                 let escapes = self.types.size(ty) > MAX_BYTES;
-                self.addresses.set(value, Address { object, offset: 0, stride: 0, anchor: 0 });
+                self.addresses.set(value, Address { object, offset: 0, stride: 0, anchor: None });
                 self.objects.push(Object { alloca: value, ty, escapes, accesses: Vec::new() });
             }
             (Op::PTR_ADD | Op::BITCAST, &[base, ref step @ ..]) => {
@@ -199,7 +209,7 @@ impl Finder<'_> {
     fn advance(&self, address: Address, step: Value) -> Option<Address> {
         let node = &self.function[step];
         if node.op != Op::CONST {
-            let anchor = if address.is_constant() { address.offset } else { address.anchor };
+            let anchor = if address.is_constant() { Some(address.offset) } else { address.anchor };
             return Some(Address {
                 stride: gcd(address.stride, self.factor(node)),
                 anchor,

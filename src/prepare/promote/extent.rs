@@ -57,9 +57,10 @@ pub fn scalar_at(ty: Type, offset: i64, types: &Types) -> Option<(Type, Span)> {
 
 /// The bytes that an access at a run-time index can touch.
 ///
-/// The index is taken to stay inside the array that it starts in, as C++ requires, if the access has
-/// the type of that array's scalars. Nested arrays count as one, and so do neighbouring fields of that
-/// type, since shaders do run from one into the next. Any other access can touch the whole object.
+/// That is the whole object, unless it holds pointers: those must become values if they are to keep
+/// their roots. Then the index is taken to stay inside the array that it starts in, as C++ requires,
+/// if the access has the type of that array's scalars. Nested arrays count as one, and so do
+/// neighbouring fields of that type, since shaders do run from one into the next.
 fn reach(object: Type, address: Address, access: Option<Type>, types: &Types) -> Span {
     let whole = 0..types.size(object) as i64;
     let field = |offset| {
@@ -68,7 +69,7 @@ fn reach(object: Type, address: Address, access: Option<Type>, types: &Types) ->
     };
     let scalar = |offset| scalar_at(object, offset, types).map(|(scalar, _)| scalar);
     let element = access.map(Type::element).filter(|element| element.bits() > 8);
-    let Some((array, mut span)) = field(address.anchor) else { return whole };
+    let Some((array, mut span)) = address.anchor.and_then(field) else { return whole };
     let inside = span.contains(&address.offset) && (array.is_aggregate() || array.is_vector());
     if !inside || element.is_none() || scalar(address.offset) != element {
         return whole;
@@ -79,14 +80,6 @@ fn reach(object: Type, address: Address, access: Option<Type>, types: &Types) ->
         span = hull(&span, &more);
     }
     whole
-}
-
-/// Whether a run-time index is known to leave its array, so that the object is not used as declared.
-pub fn is_punned(object: &Object, types: &Types) -> bool {
-    let whole = 0..types.size(object.ty) as i64;
-    let indexed = object.accesses.iter().filter(|access| !access.address.is_constant());
-    let mut spans = indexed.map(|access| reach(object.ty, access.address, access.ty(), types));
-    spans.clone().any(|span| span == whole) && spans.any(|span| span != whole)
 }
 
 /// The offsets that a load or store at a run-time index can have.

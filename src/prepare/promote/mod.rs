@@ -160,10 +160,10 @@ impl Plan {
 
 /// The accesses of an object with each run-time index replaced by all that it can be, if they are few.
 fn as_selects(object: &Object, types: &Types, work: &mut Work) -> Result<Option<Vec<Access>>> {
-    if object.escapes || extent::is_punned(object, types) {
+    if object.escapes {
         return Ok(None);
     }
-    let pointers = object.accesses.iter().any(|access| access.ty().is_some_and(Type::is_pointer));
+    let pointers = object.holds_pointers();
     let (mut accesses, mut selects) = (Vec::new(), 0);
     for access in &object.accesses {
         if access.address.is_constant() {
