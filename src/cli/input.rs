@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use globset::Glob;
 use memmap2::Mmap;
+use rustc_hash::FxHashMap;
 
 use super::usage;
 use crate::error::{Error, Result};
@@ -59,19 +60,19 @@ pub(crate) fn select<'l>(
     library: &'l Library<'_>,
     patterns: &[String],
 ) -> Result<Vec<Function<'l>>> {
-    let names = || library.functions().map(|function| function.name());
-    let mut chosen = vec![patterns.is_empty(); library.functions().len()];
-    for pattern in patterns {
-        // A name wins over a glob, so that any name can be asked for as it is.
-        let glob = match names().any(|name| name == pattern) {
-            true => None,
-            false => Some(Glob::new(pattern).or_else(|e| usage(e.to_string()))?.compile_matcher()),
-        };
-        let matches = |name: &str| glob.as_ref().map_or(name == pattern, |g| g.is_match(name));
-        if !names().any(matches) {
+    // A name wins over a glob, so that any name can be asked for as it is.
+    let mut names: FxHashMap<&str, bool> = patterns.iter().map(|name| (&**name, false)).collect();
+    let is_named = |function: Function<'_>| {
+        names.get_mut(function.name()).map(|found| *found = true).is_some() || patterns.is_empty()
+    };
+    let mut chosen: Vec<bool> = library.functions().map(is_named).collect();
+    for pattern in patterns.iter().filter(|pattern| !names[pattern.as_str()]) {
+        let glob = Glob::new(pattern).or_else(|e| usage(e.to_string()))?.compile_matcher();
+        let matches = || library.functions().map(|function| glob.is_match(function.name()));
+        if !matches().any(|matches| matches) {
             return Err(no_such_function(library, pattern));
         }
-        chosen.iter_mut().zip(names()).for_each(|(chosen, name)| *chosen |= matches(name));
+        chosen.iter_mut().zip(matches()).for_each(|(chosen, matches)| *chosen |= matches);
     }
     Ok(library.functions().zip(chosen).filter_map(|(f, chosen)| chosen.then_some(f)).collect())
 }

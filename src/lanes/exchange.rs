@@ -130,8 +130,8 @@ impl<'a> Exchange<'a> {
                 }
                 let slot = out.nodes.constant(Type::I32, places.len() as u64);
                 *arg = out.add(self.ops.place, Type::I32, &[memory, turn, slot]);
-                let own =
-                    mask.map_or(own, |mask| out.add(Op::SELECT, Type::I32, &[mask, own, idle]));
+                let ty = out.nodes[own].ty;
+                let own = mask.map_or(own, |mask| out.add(Op::SELECT, ty, &[mask, own, idle]));
                 out.add(self.ops.publish, Type::VOID, &[memory, *arg, own]);
                 places.push((share, *arg));
             }

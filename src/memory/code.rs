@@ -16,7 +16,8 @@ pub struct Code<'a> {
     /// Where effects go.
     pub block: BlockId,
     floating: FxHashMap<Node, Value>,
-    replaced: FxHashMap<Value, Value>,
+    /// By value, as far as any is replaced.
+    replaced: Vec<Option<Value>>,
 }
 
 /// A branch whose arms are being written.
@@ -28,8 +29,10 @@ pub struct Fork {
 
 impl<'a> Code<'a> {
     pub fn new(function: &'a mut Function) -> Code<'a> {
-        let (floating, replaced) = Default::default();
-        Code { function, block: Function::ENTRY, floating, replaced }
+        let count = function.nodes.count();
+        function.nodes.0.reserve(count / 2);
+        let floating = FxHashMap::with_capacity_and_hasher(count / 4, Default::default());
+        Code { function, block: Function::ENTRY, floating, replaced: vec![None; count] }
     }
 
     pub fn ty(&self, value: Value) -> Type {
@@ -42,12 +45,13 @@ impl<'a> Code<'a> {
 
     /// Makes every use of `old` a use of `new`, and drops `old`.
     pub fn replace(&mut self, old: Value, new: Value) {
-        self.replaced.insert(old, new);
+        self.replaced.resize(self.replaced.len().max(old.index() + 1), None);
+        self.replaced[old.index()] = Some(new);
     }
 
     /// What stands for a value after the replacements so far.
     pub fn current(&self, mut value: Value) -> Value {
-        while let Some(&new) = self.replaced.get(&value) {
+        while let Some(&Some(new)) = self.replaced.get(value.index()) {
             value = new;
         }
         value

@@ -121,7 +121,7 @@ fn must_stay(node: &Node, rules: &Program) -> bool {
 /// Renumbers the values in the order of their blocks, and drops those that nothing lists or uses.
 pub fn compact(mut function: Function) -> Function {
     let old = std::mem::take(&mut function.nodes);
-    let mut nodes = Nodes::default();
+    let mut nodes = Nodes(Vec::with_capacity(old.count()));
     let mut renamed = vec![None; old.count()];
     let mut rename =
         |value: Value| *renamed[value.index()].get_or_insert_with(|| nodes.add(old[value].clone()));

@@ -17,6 +17,7 @@ pub fn lower<'a>(
     trace: Option<&'a mut Trace>,
 ) -> Result<(Structured, Vec<String>)> {
     let mut graph = Graph::new(setting.cx.rules, types, setting.cx.options.simplify);
+    graph.reserve(function.nodes.count());
     graph.shares = setting.cx.options.simplify;
     let machine = Machine::new(graph, setting, trace)?;
     let mut walk =

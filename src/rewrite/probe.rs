@@ -1,6 +1,8 @@
 //! Runs rules outside a translation: on constants for folding and inline tests, and on made-up
 //! operands for the checker.
 
+use rustc_hash::FxHashMap;
+
 use super::expand::{Call, Item, Items, Machine, Setting, Sink};
 use super::graph::Graph;
 use super::{Trace, sweep};
@@ -211,17 +213,21 @@ fn within(a: Constant, b: Constant, ulp: u32) -> bool {
 }
 
 /// Folds pure ops for the passes that run before lowering.
-pub struct Folder<'a>(Probe<'a>);
+pub struct Folder<'a> {
+    probe: Probe<'a>,
+    /// An op such as `simd.lane(32)` comes again and again, and never folds.
+    results: FxHashMap<(Op, Type, Flags, Vec<Constant>), Option<Constant>>,
+}
 
 impl<'a> Folder<'a> {
     /// A folder for functions of this stage.
     pub fn new(cx: Context<'a>, stage: Stage) -> Folder<'a> {
-        Folder(Probe::new(Setting::new(cx, stage)))
+        Folder { probe: Probe::new(Setting::new(cx, stage)), results: FxHashMap::default() }
     }
 
     /// The result of a pure node on constant operands, where its meaning or its lowering gives one.
     pub fn fold(&mut self, node: &Node, operands: &[Constant]) -> Option<Constant> {
-        match Meaning::of(node.op, self.0.setting.cx.rules.op(node.op).code) {
+        match Meaning::of(node.op, self.probe.setting.cx.rules.op(node.op).code) {
             Some(meaning) => meaning.apply(node.ty, operands),
             // A null handle is not `none` until the memory pass has made it so.
             None if operands
@@ -230,7 +236,11 @@ impl<'a> Folder<'a> {
             {
                 None
             }
-            None => self.0.evaluate(node.op, node.ty, node.flags, &[operands]).ok()?.pop()?,
+            None => {
+                let Node { op, ty, flags, .. } = *node;
+                let evaluate = || self.probe.evaluate(op, ty, flags, &[operands]).ok()?.pop()?;
+                *self.results.entry((op, ty, flags, operands.to_vec())).or_insert_with(evaluate)
+            }
         }
     }
 }

@@ -17,6 +17,7 @@ pub struct Run {
 
 impl Run {
     /// The indices that it covers.
+    #[inline]
     pub fn range(self) -> std::ops::Range<usize> {
         self.start as usize..(self.start + self.len) as usize
     }
@@ -52,6 +53,7 @@ impl TypeSet {
     pub const ALL: TypeSet = TypeSet { elements: u32::MAX, lanes: u8::MAX };
 
     /// The bit for a type's element. Odd integer widths share one, and so do address spaces from 9.
+    #[inline]
     pub const fn element_bit(ty: Type) -> u32 {
         1 << match (ty.kind(), ty.bits()) {
             (Kind::Void, _) => 0,
@@ -75,13 +77,17 @@ impl TypeSet {
     }
 
     /// The bit for a type's lane count: one each for 1 to 4, and one for all wider vectors.
+    #[inline]
     pub const fn lanes_bit(ty: Type) -> u8 {
         1 << if ty.lanes() > 4 { 4 } else { ty.lanes() - 1 }
     }
 
     /// Whether the type is in the set.
+    #[inline]
     pub const fn contains(self, ty: Type) -> bool {
-        self.elements & TypeSet::element_bit(ty) != 0 && self.lanes & TypeSet::lanes_bit(ty) != 0
+        self.elements == u32::MAX && self.lanes == u8::MAX
+            || self.elements & TypeSet::element_bit(ty) != 0
+                && self.lanes & TypeSet::lanes_bit(ty) != 0
     }
 }
 
@@ -205,6 +211,29 @@ pub enum NamePart {
     Choice(Option<Slot>, Run),
     /// `{..}`: any text, the empty one too.
     Rest,
+}
+
+/// The first bytes of a name, by which most rules are passed over with one comparison.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct NameStart {
+    bytes: u128,
+    mask: u128,
+}
+
+impl NameStart {
+    /// The start of this text.
+    pub fn of(text: &str) -> NameStart {
+        let (mut bytes, mut mask, length) = ([0; 16], [0; 16], text.len().min(16));
+        bytes[..length].copy_from_slice(&text.as_bytes()[..length]);
+        mask[..length].fill(u8::MAX);
+        NameStart { bytes: u128::from_le_bytes(bytes), mask: u128::from_le_bytes(mask) }
+    }
+
+    /// Whether `name` starts so.
+    #[inline]
+    pub fn starts(self, name: NameStart) -> bool {
+        name.bytes & self.mask == self.bytes
+    }
 }
 
 /// What a rule rewrites.
@@ -432,6 +461,8 @@ pub struct Program {
     pub order: Vec<u32>,
     /// In `order`: the lowerings of intrinsics, the winner first where several can match.
     pub intrinsics: Run,
+    /// For each of those, how its names start.
+    pub name_starts: Vec<NameStart>,
     pub name_parts: Vec<NamePart>,
     pub choices: Vec<Text>,
     pub patterns: Vec<Pattern>,
@@ -446,11 +477,13 @@ pub struct Program {
 
 impl Program {
     /// The characters of a text.
+    #[inline]
     pub fn str(&self, text: Text) -> &str {
         &self.text[text.range()]
     }
 
     /// What is declared of an op.
+    #[inline]
     pub fn op(&self, op: Op) -> &OpInfo {
         &self.ops[usize::from(op.0)]
     }
@@ -461,6 +494,7 @@ impl Program {
     }
 
     /// An op's operands.
+    #[inline]
     pub fn operands_of(&self, op: Op) -> &[Operand] {
         &self.operands[self.op(op).operands.range()]
     }

@@ -15,11 +15,13 @@ use crate::prepare::limits;
 const MAX_LANES: u32 = 4;
 
 /// Whether this is a vector that is kept lane by lane.
+#[inline]
 pub fn is_wide(ty: Type) -> bool {
     ty.lanes() > MAX_LANES || ty.is_vector() && ty.is_pointer()
 }
 
 /// Whether values of this type are kept as their parts.
+#[inline]
 pub fn is_split(ty: Type) -> bool {
     ty.is_aggregate() || is_wide(ty)
 }

@@ -25,20 +25,20 @@ fn admits(pattern: &Pattern, operand: Item) -> bool {
     let Some(ty) = operand.typed() else {
         return pattern.optional || matches!(pattern.form, Form::Absent);
     };
-    has_type(pattern, ty)
-        && match (pattern.form, operand) {
-            (Form::Any | Form::Bind(_), _) | (Form::Op(..), Item::Value(..)) => true,
-            (Form::Int(number), Item::Const(_, bits)) if ty.is_float() => {
-                bits == float_bits(ty, number as f64)
-            }
-            (Form::Int(number), Item::Const(_, bits)) => {
-                bits == number as u64 & ty.mask() && matches!(number >> ty.bits().min(64), 0 | -1)
-            }
-            (Form::Float(number), Item::Const(_, bits)) => {
-                ty.is_float() && bits == float_bits(ty, number)
-            }
-            _ => false,
+    let has_form = match (pattern.form, operand) {
+        (Form::Any | Form::Bind(_), _) | (Form::Op(..), Item::Value(..)) => true,
+        (Form::Int(number), Item::Const(_, bits)) if ty.is_float() => {
+            bits == float_bits(ty, number as f64)
         }
+        (Form::Int(number), Item::Const(_, bits)) => {
+            bits == number as u64 & ty.mask() && matches!(number >> ty.bits().min(64), 0 | -1)
+        }
+        (Form::Float(number), Item::Const(_, bits)) => {
+            ty.is_float() && bits == float_bits(ty, number)
+        }
+        _ => false,
+    };
+    has_form && has_type(pattern, ty)
 }
 
 #[inline]
@@ -50,25 +50,27 @@ impl<S: Sink> Machine<'_, S> {
     /// A quick test that binds nothing, and that most rules fail.
     #[inline]
     pub(super) fn may_match(&self, rule: &Rule, operands: &[Item], ty: Type) -> bool {
-        if ty != Type::VOID && !has_type(&rule.result, ty) {
-            return false;
-        }
-        let Head::Op(op) = rule.head else { return true };
+        let gives = || ty == Type::VOID || has_type(&rule.result, ty);
+        let Head::Op(op) = rule.head else { return gives() };
         let fits = |pattern: &Pattern, operand: Item| match (pattern.form, operand) {
             (Form::Op(op, ..), Item::Value(_, value)) => {
-                admits(pattern, operand) && self.sink.has_form(value, op)
+                self.sink.has_form(value, op) && admits(pattern, operand)
             }
             _ => admits(pattern, operand),
         };
-        match (&self.rules.patterns[rule.operands.range()], operands) {
-            ([first, second], &[a, b]) if self.rules.op(op).commutative => {
-                fits(first, a) && fits(second, b) || fits(first, b) && fits(second, a)
+        let all_fit = |patterns: &[Pattern], operands: &[Item]| {
+            patterns.iter().zip(operands).all(|(pattern, &operand)| fits(pattern, operand))
+        };
+        let takes = match (&self.rules.patterns[rule.operands.range()], operands) {
+            ([first, second, others @ ..], &[a, b, ref rest @ ..])
+                if self.rules.op(op).commutative =>
+            {
+                (fits(first, a) && fits(second, b) || fits(first, b) && fits(second, a))
+                    && all_fit(others, rest)
             }
-            (patterns, _) => {
-                self.rules.op(op).commutative
-                    || patterns.iter().zip(operands).all(|(it, &operand)| fits(it, operand))
-            }
-        }
+            (patterns, _) => all_fit(patterns, operands),
+        };
+        takes && gives()
     }
 
     /// Whether the rule matches. If so, its variables are bound.

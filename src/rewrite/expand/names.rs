@@ -6,7 +6,7 @@ use super::{Item, Items, Machine, Sink};
 use crate::error::{Error, Limit, Result};
 use crate::ir::Type;
 use crate::rules::Program;
-use crate::rules::program::{ExprId, Head, NamePart, Run, Slot};
+use crate::rules::program::{ExprId, Head, NamePart, NameStart, Run, Slot};
 
 /// Matching backtracks over a name, so its length bounds the time.
 const NAME_LENGTH: Limit = Limit { what: "bytes in an intrinsic's name", max: 1024 };
@@ -59,8 +59,10 @@ impl<S: Sink> Machine<'_, S> {
         NAME_LENGTH.check(name.len())?;
         let rules = self.rules;
         let (mut found, mut bound) = (Vec::new(), Vec::new());
-        for &rule in &rules.order[rules.intrinsics.range()] {
-            if let Head::Intrinsic { name: parts, .. } = rules.rules[rule as usize].head
+        let own = NameStart::of(name);
+        for (&rule, start) in rules.order[rules.intrinsics.range()].iter().zip(&rules.name_starts) {
+            if start.starts(own)
+                && let Head::Intrinsic { name: parts, .. } = rules.rules[rule as usize].head
                 && match_name(rules, &rules.name_parts[parts.range()], name, &mut bound)
             {
                 let named =

@@ -97,6 +97,12 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// Makes room for the lowering of this many values.
+    pub fn reserve(&mut self, values: usize) {
+        self.info.reserve(values);
+        self.out.nodes.0.reserve(values);
+    }
+
     #[inline]
     fn term(&self, id: Id) -> &Term {
         self.terms.id_to_node(id)

@@ -29,6 +29,8 @@ pub(super) enum Seen {
     Once,
     /// The routine with this index.
     Shared(u64),
+    /// The result itself, where all operands are constants and it holds everywhere.
+    Known(Item),
 }
 
 impl Machine<'_, Graph<'_>> {
@@ -42,6 +44,10 @@ impl Machine<'_, Graph<'_>> {
         let signature = Signature { op: call.op, ty: call.ty, flags: self.flags, operands };
         let routine = match self.sink.seen.get(&signature) {
             Some(Seen::Short) => return self.lower(call),
+            Some(&Seen::Known(result)) => {
+                self.sink.outward += u32::from(matches!(result, Item::Value(..)));
+                return Ok(result);
+            }
             Some(&Seen::Shared(routine)) => routine,
             Some(Seen::Once) => {
                 let routine = self.write_routine(call)?;
@@ -56,7 +62,12 @@ impl Machine<'_, Graph<'_>> {
                     && self.sink.outward == outward
                     && matches!(result, Item::Value(ty, _) if plain(ty))
                     && call.operands.iter().all(|operand| plain(operand.ty()));
-                self.sink.seen.insert(signature, if is_worth { Seen::Once } else { Seen::Short });
+                let is_known = signature.operands.iter().all(|(_, bits)| bits.is_some()) && {
+                    let id = self.sink.id(result);
+                    self.sink.info(id).home == EVERYWHERE
+                };
+                let seen = if is_worth { Seen::Once } else { Seen::Short };
+                self.sink.seen.insert(signature, if is_known { Seen::Known(result) } else { seen });
                 return Ok(result);
             }
         };

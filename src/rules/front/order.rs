@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::append;
 use super::left::Left;
-use crate::rules::program::Program;
+use crate::rules::program::{Head, NamePart, NameStart, Program};
 
 /// Puts the rules from `first` on, which are one set, ahead of all earlier ones.
 pub fn add_layer(program: &mut Program, first: usize) {
@@ -26,6 +26,15 @@ pub fn add_layer(program: &mut Program, first: usize) {
         rules.extend_from_slice(&program.order[run.range()]);
         *run = append(&mut program.order, rules);
     }
+    let start = |&rule: &u32| match program.rules[rule as usize].head {
+        Head::Intrinsic { name, .. } => match program.name_parts[name.range()] {
+            [NamePart::Text(text), ..] => program.str(text),
+            _ => "",
+        },
+        Head::Op(_) => "",
+    };
+    let starts = program.order[program.intrinsics.range()].iter().map(start);
+    program.name_starts = starts.map(NameStart::of).collect();
 }
 
 /// A rule is narrower than all that its wider rules are narrower than, so it has more of them.
