@@ -13,7 +13,7 @@ const NAN: f32 = f32::NAN;
 
 /// Compares bits, except that every NaN is the same.
 #[track_caller]
-fn assert_same<T: Into<f32>>(found: Vec<T>, wanted: impl IntoIterator<Item = T>) {
+pub fn assert_same<T: Into<f32>>(found: Vec<T>, wanted: impl IntoIterator<Item = T>) {
     let bits = |value: T| Some(value.into()).filter(|value| !value.is_nan()).map(f32::to_bits);
     let wanted: Vec<_> = wanted.into_iter().map(bits).collect();
     assert_eq!(found.len(), wanted.len());
@@ -27,7 +27,7 @@ fn assert_same<T: Into<f32>>(found: Vec<T>, wanted: impl IntoIterator<Item = T>)
 }
 
 /// Floats of which many lie halfway between two halves or two bfloats.
-fn floats(seed: u64) -> Vec<f32> {
+pub fn floats(seed: u64) -> Vec<f32> {
     let mut rng = Rng::with_seed(seed);
     let mut draw = || {
         let value = (rng.f32() - 0.5) * 2f32.powi(rng.i32(-8..20));
@@ -151,34 +151,4 @@ fn integers_round_once_to_bfloat() {
             wanted(),
         );
     }
-}
-
-// NVIDIA's compiler gets the next three wrong when they are written in the obvious way.
-
-#[test]
-fn the_low_word_of_a_conversion_to_64_bits_is_exact() {
-    let x = [-3.0f32, 7.9, 4294967808.0, 1.0e19, 3.0e19, NAN];
-    let body = "%wide = call i64 @air.convert.u.i64.f.f32(float %x0)
-        %result = trunc i64 %wide to i32";
-    let apply = Apply::new("i32", "float", body).declare("i64 @air.convert.u.i64.f.f32(float)");
-    assert_eq!(apply.run::<f32, u32>(&[&x]), x.map(|x| x as u64 as u32));
-}
-
-#[test]
-fn a_saturated_sum_of_64_bits_keeps_its_carry() {
-    let x = [5, u64::from(u32::MAX), u64::MAX - 1, 1 << 63];
-    let body = "%sum = call i64 @llvm.uadd.sat.i64(i64 %x0, i64 3)
-        %result = sub i64 %x1, %sum";
-    let apply = Apply::new("i64", "i64", body).declare("i64 @llvm.uadd.sat.i64(i64, i64)");
-    let wanted = x.map(|x| (1u64 << 40).wrapping_sub(x.saturating_add(3)));
-    assert_eq!(apply.run::<u64, u64>(&[&x, &[1 << 40; 4]]), wanted);
-}
-
-#[test]
-fn a_rounding_to_half_survives_widening() {
-    let x = floats(4);
-    let body = "%half = fptrunc float %x0 to half
-        %result = fpext half %half to float";
-    let found = Apply::new("float", "float", body).run::<f32, f32>(&[&x]);
-    assert_same(found, x.iter().map(|&x| f16::from_f32(x).to_f32()));
 }

@@ -8,6 +8,7 @@ mod common;
 
 mod accuracy;
 mod apply;
+mod drivers;
 mod exact;
 mod functions;
 mod pointers;

@@ -31,7 +31,7 @@ use crate::rules::Program;
 
 const STEPS: Limit = Limit { what: "rule steps in one function", max: 4_000_000 };
 /// Bounds the stack that the interpreter uses.
-const NESTING: Limit = Limit { what: "nested expressions and rules", max: 256 };
+const NESTING: Limit = Limit { what: "nested expressions and rules", max: 400 };
 
 /// An op with its operands, one for each of its signature.
 #[derive(Clone, Copy)]

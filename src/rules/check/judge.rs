@@ -6,7 +6,7 @@ use super::{Checker, Verdict};
 use crate::error::{Error, ErrorKind};
 use crate::rewrite::Expansion;
 use crate::rules::front::problem::Problem;
-use crate::rules::program::{Expr, ExprId};
+use crate::rules::program::{Expr, ExprId, Form};
 use crate::rules::walk::{self, Reach};
 
 /// A call on which a rule failed.
@@ -67,8 +67,11 @@ impl Checker<'_> {
         let asks_facts = roots[..roots.len() - 1]
             .iter()
             .any(|&guard| self.reaches(guard, |it| matches!(it, Expr::Fact(..))));
+        // A test has only constants, which no pattern of an op matches.
+        let patterns = &self.program.patterns[rule.operands.range()];
         !rule.simplify
             && !asks_facts
+            && !patterns.iter().any(|pattern| matches!(pattern.form, Form::Op(..)))
             && !walk::always_refuses(self.program, rule)
             && self.shared.is_pure(index)
     }

@@ -29,6 +29,9 @@ struct Arguments {
     /// Translates with no `simplify` rules
     #[arg(long)]
     no_simplify: bool,
+    /// A rule file to layer over the built-in set
+    #[arg(long)]
+    rules: Vec<PathBuf>,
 }
 
 /// The least that still fails, with how it does. Parts go in ever shorter runs.
@@ -55,7 +58,8 @@ fn reduce(seed: u64, failure: impl Fn(&Record) -> Option<String>) -> Option<(Rec
 fn main() -> Fallible<()> {
     let arguments = Arguments::parse();
     let target = Target::named(&arguments.target)?.on(common::device().target());
-    let (translator, mut options) = (Translator::new(&[], target)?, Options::default());
+    let translator = Translator::new(&device::rule_sets(&arguments.rules)?, target)?;
+    let mut options = Options::default();
     options.simplify = !arguments.no_simplify;
     let failure = |record: &Record| {
         let shader = device::translate(&translator, &options, record).ok()?;

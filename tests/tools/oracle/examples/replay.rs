@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use m2v::options::Buffers;
-use m2v::{Options, RuleSet, Target, Translator};
+use m2v::{Options, Target, Translator};
 use m2v_oracle::device::{self, Failure};
 use m2v_oracle::record::Record;
 use rayon::prelude::*;
@@ -76,10 +76,7 @@ fn export(folder: &Path, record: &Record) -> Fallible<()> {
 
 /// Each way to translate, with its name.
 fn variants(arguments: &Arguments) -> Fallible<Vec<(String, Translator, Options)>> {
-    let rules = |path: &PathBuf| {
-        Ok(RuleSet::new("rules").with_file(path.display().to_string(), fs::read_to_string(path)?))
-    };
-    let rules = arguments.rules.iter().map(rules).collect::<Fallible<Vec<_>>>()?;
+    let rules = device::rule_sets(&arguments.rules)?;
     let own = common::device().target();
     let mut variants = Vec::new();
     for name in &arguments.target {

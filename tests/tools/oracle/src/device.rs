@@ -1,11 +1,12 @@
 //! Translates a kernel, runs it on a Vulkan device, and holds the results to the oracle's.
 
-use std::fmt;
+use std::path::PathBuf;
+use std::{fmt, fs, io};
 
 use m2v::options::ConstantValue;
 use m2v::reflection::{Extent, Indexer, Reflection, Source};
 use m2v::unstable::run::{self, Device, Grid};
-use m2v::{Library, Options, Shader, Translator};
+use m2v::{Library, Options, RuleSet, Shader, Translator};
 
 use crate::expectation::{Case, Difference};
 use crate::launch::Launch;
@@ -26,6 +27,14 @@ impl fmt::Display for Failure {
             Failure::Differs(difference) => write!(out, "differs: {difference}"),
         }
     }
+}
+
+/// A rule set for each file.
+pub fn rule_sets(paths: &[PathBuf]) -> io::Result<Vec<RuleSet>> {
+    let read = |path: &PathBuf| {
+        Ok(RuleSet::new("rules").with_file(path.display().to_string(), fs::read_to_string(path)?))
+    };
+    paths.iter().map(read).collect()
 }
 
 /// The translation that a record's launch needs.

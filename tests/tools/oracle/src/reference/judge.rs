@@ -62,7 +62,9 @@ pub fn judge(
         // What still differs is a store to a place that the plain run left alone.
         case.compare(&after).map_err(|_| Discard::Unstable)?;
     }
-    for after in [reordered, rerun(Conditions { junk: 0x5b, ..default })?] {
+    // As integers, these are near the greatest and the least, so a minimum or a maximum shows them.
+    let junk = |junk| rerun(Conditions { junk, ..default });
+    for after in [reordered, junk(0x7b)?, junk(0x80)?] {
         case.compare(&after).map_err(|_| Discard::Unspecified)?;
     }
     let elements = || case.written.values().flatten();
