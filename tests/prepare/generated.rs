@@ -276,5 +276,7 @@ entry:
 fn generated_programs_compute_the_same() {
     const PROGRAMS: usize = 200;
     let promoted = |&seed: &usize| flatten(&program(seed as u64)).count(Op::ALLOCA) == 0;
-    assert!((0..PROGRAMS).filter(promoted).count() > PROGRAMS * 3 / 4);
+    // A run-time index can reach 12 words of an object, which is too many for selects.
+    let count = (0..PROGRAMS).filter(promoted).count();
+    assert!(count > PROGRAMS / 3, "only {count} programs keep nothing in memory");
 }
