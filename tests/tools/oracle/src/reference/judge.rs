@@ -16,6 +16,8 @@ const NOISES: [Noise; 6] =
     [Noise::Up, Noise::Down, Noise::Mixed(1), Noise::Mixed(2), Noise::Mixed(3), Noise::Mixed(4)];
 /// Either sign, with no payload and with a full one.
 const NANS: [u32; 4] = [0, 0x7fff_ffff, 0x8000_0000, 0xffff_ffff];
+/// More orders of threads, for atomics: the first and the last to take a turn can happen to agree.
+const STRIDES: [usize; 4] = [999_983, 1_000_003, 1_299_709, 15_485_863];
 /// A tolerance is this many times the farthest that noise moved the result, since six runs do not
 /// find the worst mixture.
 const MARGIN: f64 = 4.0;
@@ -65,6 +67,10 @@ pub fn judge(
     // As integers, these are near the greatest and the least, so a minimum or a maximum shows them.
     let junk = |junk| rerun(Conditions { junk, ..default });
     for after in [reordered, junk(0x7b)?, junk(0x80)?] {
+        case.compare(&after).map_err(|_| Discard::Unspecified)?;
+    }
+    for &stride in STRIDES.iter().filter(|_| plain.used_atomics) {
+        let after = rerun(Conditions { stride: Some(stride), ..default })?;
         case.compare(&after).map_err(|_| Discard::Unspecified)?;
     }
     let elements = || case.written.values().flatten();

@@ -16,6 +16,8 @@ use crate::launch::{Buffers, Launch};
 pub struct Conditions {
     /// Groups, SIMD groups and lanes run from the last to the first, and atomic loads can be stale.
     pub(super) reversed: bool,
+    /// Otherwise they run in steps of this prime, which is greater than any count of them.
+    pub(super) stride: Option<usize>,
     /// The byte that fills uninitialized memory and unspecified results.
     pub(super) junk: u8,
     pub(super) noise: Noise,
@@ -33,6 +35,7 @@ pub struct Run {
     pub(super) inexact: bool,
     /// Whether arithmetic gave a NaN.
     pub(super) made_nan: bool,
+    pub(super) used_atomics: bool,
     pub(super) buffers: BTreeMap<u32, Region>,
 }
 
@@ -72,6 +75,7 @@ impl Kernel {
             steps,
             inexact: state.inexact,
             made_nan: state.made_nan,
+            used_atomics: state.used_atomics,
             buffers: contents.keys().copied().zip(buffers).collect(),
         }
     }
@@ -101,6 +105,7 @@ impl Kernel {
             noise,
             nan,
             made_nan: false,
+            used_atomics: false,
             overwritten: conditions.reversed.then(Default::default),
             inexact: false,
         }
@@ -157,7 +162,11 @@ fn set_flushing(flush: bool) {
 }
 
 fn in_order(count: usize, conditions: Conditions) -> impl Iterator<Item = usize> {
-    (0..count).map(move |index| if conditions.reversed { count - 1 - index } else { index })
+    (0..count).map(move |index| match conditions.stride {
+        _ if conditions.reversed => count - 1 - index,
+        Some(stride) => (index + count / 2) * stride % count,
+        None => index,
+    })
 }
 
 fn run_group(code: Code, count: usize, conditions: Conditions) -> Result<(), Discard> {

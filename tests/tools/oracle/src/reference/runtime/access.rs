@@ -56,6 +56,7 @@ pub fn find(parts: &[&str]) -> Option<Work> {
 }
 
 fn bytes(state: &mut State, address: u64, access: Access) -> Result<&mut [u8], Discard> {
+    state.used_atomics = true;
     state.memory.access(address, access.scalar.bytes(), Access { atomic: true, ..access })
 }
 

@@ -131,6 +131,7 @@ pub struct State {
     /// The bits of each NaN that arithmetic gives, at the top of a word. Otherwise the processor's.
     pub nan: Option<u32>,
     pub made_nan: bool,
+    pub used_atomics: bool,
     /// If loads may be stale: by address, what an atomic first overwrote, and the last group to know.
     pub overwritten: Option<FxHashMap<u64, (u64, Group)>>,
 }
