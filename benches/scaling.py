@@ -27,6 +27,8 @@ def cost(text: str, folder: Path) -> tuple[float, int]:
 
 
 def main() -> None:
+    # Huge pages would hide the heap of the smaller run.
+    os.environ["MIMALLOC_ALLOW_THP"] = "0"
     heading("Grows in", "Size", "Time", "Heap", "Ten times the size", "Time", "Heap")
     with tempfile.TemporaryDirectory() as folder:
         for make, size in LARGEST:

@@ -108,6 +108,8 @@ def cold_start(folder: Path) -> None:
 def all_of_mlx(folder: Path) -> None:
     times, digests = [], []
     for jobs in ("1", "2"):
+        # The kernel would still be busy with the files of the run before.
+        os.sync()
         seconds, heap = time_and_heap(translate(library("mlx"), [], folder / jobs, "-j", jobs))
         digest = hashlib.sha256()
         for path in sorted((folder / jobs).iterdir()):
