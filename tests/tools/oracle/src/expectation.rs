@@ -14,8 +14,6 @@ pub struct Case {
     pub launch: Launch,
     /// By slot, the numbers that the kernel writes, in order. All other bytes must stay as they were.
     pub written: BTreeMap<u32, Vec<Element>>,
-    /// By slot, the end of the last byte that the kernel touches.
-    pub extents: BTreeMap<u32, u64>,
     /// The share of the kernel's blocks that the launch enters.
     pub coverage: f32,
 }

@@ -46,7 +46,6 @@ pub fn judge(
     let mut case = Case {
         launch: launch.clone(),
         written: written.collect(),
-        extents: plain.buffers.iter().map(|(&slot, region)| (slot, region.extent as u64)).collect(),
         coverage: plain.blocks as f32 / kernel.blocks as f32,
     };
     let default = Conditions::default();

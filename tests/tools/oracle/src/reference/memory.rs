@@ -62,8 +62,6 @@ pub struct Region {
     pub bytes: Vec<u8>,
     /// The type of the last store to each byte of a buffer. Empty until there is one.
     pub stored: Vec<Option<Scalar>>,
-    /// The end of the last byte touched.
-    pub extent: usize,
     history: Vec<History>,
 }
 
@@ -122,13 +120,7 @@ impl Memory {
 
     /// Adds a region and gives its address. Private and threadgroup ones get their bytes with each group.
     pub fn add(&mut self, layout: Layout, bytes: Vec<u8>) -> u64 {
-        self.regions.push(Region {
-            layout,
-            bytes,
-            stored: Vec::new(),
-            extent: 0,
-            history: Vec::new(),
-        });
+        self.regions.push(Region { layout, bytes, stored: Vec::new(), history: Vec::new() });
         address_of(self.regions.len() - 1)
     }
 
@@ -221,7 +213,6 @@ impl Memory {
             region.stored.resize(region.stored.len().max(end), None);
             region.stored[offset..end].fill(Some(access.scalar));
         }
-        region.extent = region.extent.max(end);
         Ok(&mut region.bytes[offset..end])
     }
 
