@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use m2v::unstable::air::Library;
+
 use super::paths::cached;
 
 /// The libraries that are small enough to test whole. The sample covers the others.
@@ -44,4 +46,18 @@ pub fn library(name: &str) -> &'static [u8] {
 /// together every intrinsic that those libraries call.
 pub fn sample() -> Vec<(&'static str, &'static str)> {
     include_str!("../corpus/sample.tsv").lines().filter_map(|line| line.split_once('\t')).collect()
+}
+
+/// The bitcode of each function of the sample and the small libraries that has at most this many bytes.
+pub fn modules(most_bytes: usize) -> Vec<&'static [u8]> {
+    let (sample, mut modules) = (sample(), Vec::new());
+    for name in libraries() {
+        let library = Library::parse(library(name)).unwrap();
+        let all = (0..library.functions().len()).filter(|_| SMALL_LIBRARIES.contains(&name));
+        let sampled = sample.iter().filter(|(of, _)| *of == name);
+        let chosen = all.chain(sampled.map(|(_, function)| library.find(function).unwrap()));
+        modules.extend(chosen.map(|index| library.bitcode(index).unwrap()));
+    }
+    modules.retain(|module| module.len() <= most_bytes);
+    modules
 }

@@ -17,7 +17,9 @@ mod paths;
 mod tools;
 mod validator;
 
-pub use corpus::{SMALL_LIBRARIES, corpus_folder, libraries, library, library_path, sample};
+pub use corpus::{
+    SMALL_LIBRARIES, corpus_folder, libraries, library, library_path, modules, sample,
+};
 pub use kernel::{Kernel, Ran, Scalar, bytes_of, expand_kernel, values_of};
 pub use paths::{cached, project_path};
 pub use tools::{device, m2v, m2v_path, succeed, tool, vulkan_environment};

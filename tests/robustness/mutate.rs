@@ -1,7 +1,6 @@
 //! Seeded mutations of real functions, and what must hold for each.
 
 use m2v::options::MissingConstants;
-use m2v::unstable::air;
 use m2v::{ErrorKind, Library, Options, Target, Translator};
 
 use crate::common;
@@ -16,26 +15,11 @@ pub struct Mutator {
 impl Mutator {
     /// Takes the small libraries, and the functions of the sample that have at most this many bytes.
     pub fn new(most_bytes: usize) -> Mutator {
-        let (sample, mut modules) = (common::sample(), Vec::new());
-        for name in common::libraries() {
-            let library = air::Library::parse(common::library(name)).unwrap();
-            let chosen: Vec<usize> = if common::SMALL_LIBRARIES.contains(&name) {
-                (0..library.functions().len()).collect()
-            } else {
-                sample
-                    .iter()
-                    .filter(|(of, _)| *of == name)
-                    .map(|(_, function)| library.find(function).unwrap())
-                    .collect()
-            };
-            modules.extend(chosen.into_iter().map(|index| library.bitcode(index).unwrap()));
-        }
-        modules.retain(|module| module.len() <= most_bytes);
         let translators = [Target::desktop(), Target::portable()]
             .map(|target| Translator::new(&[], target).unwrap());
         let mut options = Options::default();
         options.missing_constants = MissingConstants::Zero;
-        Mutator { modules, translators, options }
+        Mutator { modules: common::modules(most_bytes), translators, options }
     }
 
     /// Mutation number `seed`. Most flip a single bit, since those most often leave a module that

@@ -4,7 +4,6 @@ use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use m2v::unstable::air::Library;
 use walkdir::WalkDir;
 
 use crate::common::corpus::{self, SMALL_LIBRARIES};
@@ -38,16 +37,7 @@ fn containers() -> Vec<Vec<u8>> {
 
 /// The small functions of the sample and of the small libraries.
 fn bitcode() -> Vec<Vec<u8>> {
-    let (sample, mut modules) = (corpus::sample(), Vec::new());
-    for name in corpus::libraries() {
-        let library = Library::parse(corpus::library(name)).unwrap();
-        let all = (0..library.functions().len()).filter(|_| SMALL_LIBRARIES.contains(&name));
-        let sampled = sample.iter().filter(|(of, _)| *of == name);
-        let chosen = all.chain(sampled.map(|(_, function)| library.find(function).unwrap()));
-        modules.extend(chosen.map(|index| library.bitcode(index).unwrap().to_vec()));
-    }
-    modules.retain(|module| module.len() <= MOST_BYTES);
-    modules
+    corpus::modules(MOST_BYTES).into_iter().map(Vec::from).collect()
 }
 
 /// The project's `.ll` files, and LLVM's text for some of the bitcode.
