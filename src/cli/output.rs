@@ -120,7 +120,8 @@ fn escape(name: &str) -> String {
 /// A value as a JSON file.
 pub(crate) fn json(value: &impl serde::Serialize) -> Result<String> {
     let text = serde_json::to_string_pretty(value).map_err(|e| Error::internal(e.to_string()))?;
-    if !text.contains(steers) {
+    // JSON has escaped the control characters below the space, and most text is ASCII.
+    if text.bytes().fold(true, |is_plain, byte| is_plain & (byte < 0x7f)) {
         return Ok(text + "\n");
     }
     // JSON lets these stand in a string, which is the only place where they can be.

@@ -49,8 +49,8 @@ impl Admitted {
         if self.always[usize::from(node.op.0)] {
             return Ok(());
         }
-        let arguments: Arguments =
-            node.args.iter().map(|&arg| argument(input, pointers, arg)).collect();
+        let mut arguments = Arguments::new();
+        node.args.iter().for_each(|&arg| arguments.push(argument(input, pointers, arg)));
         let call = (node.op, node.ty, node.imm.mask(), arguments);
         if !self.calls.contains(&call) {
             self.check_call(input, needs, encoding, node, &call.3)?;

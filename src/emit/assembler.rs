@@ -65,22 +65,33 @@ impl<'a> Assembler<'a> {
     }
 
     /// The id of a value that has been written, or of a constant.
+    #[inline]
     pub fn id(&mut self, value: Value) -> Result<Id> {
-        if self.ids[value.index()] == 0 {
-            let mut source = value;
-            while let (0, Some(&next)) = (self.ids[source.index()], self.aliases.get(&source)) {
-                source = next;
-            }
-            if self.ids[source.index()] == 0 {
-                self.ids[source.index()] = self.constant(source)?;
-            }
-            self.ids[value.index()] = self.ids[source.index()];
+        match self.ids[value.index()] {
+            0 => self.first_id(value),
+            id => Ok(id),
         }
+    }
+
+    /// Gives an id to a constant or an alias at its first use.
+    fn first_id(&mut self, value: Value) -> Result<Id> {
+        let mut source = value;
+        while let (0, Some(&next)) = (self.ids[source.index()], self.aliases.get(&source)) {
+            source = next;
+        }
+        if self.ids[source.index()] == 0 {
+            self.ids[source.index()] = self.constant(source)?;
+        }
+        self.ids[value.index()] = self.ids[source.index()];
         Ok(self.ids[value.index()])
     }
 
     pub fn ids(&mut self, values: &[Value]) -> Result<Words> {
-        values.iter().map(|&value| self.id(value)).collect()
+        let mut ids = Words::new();
+        for &value in values {
+            ids.push(self.id(value)?);
+        }
+        Ok(ids)
     }
 
     fn constant(&mut self, value: Value) -> Result<Id> {
@@ -104,6 +115,7 @@ impl<'a> Assembler<'a> {
     }
 
     /// The id for an operand that is no pointer: a type, a string or a value.
+    #[inline]
     pub fn operand_id(&mut self, declared: &Operand, value: Value) -> Result<u32> {
         let ty = self.input.node(value).ty;
         match self.out.types.opaque(ty) {

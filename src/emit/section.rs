@@ -24,12 +24,13 @@ impl Section {
         self.put_parts(op as u32, &[], operands);
     }
 
+    #[inline]
     pub fn put_parts(&mut self, opcode: u32, head: &[u32], rest: &[u32]) {
         let length = 1 + head.len() + rest.len();
         self.longest = self.longest.max(length);
         self.words.push((length as u32) << 16 | opcode);
-        self.words.extend_from_slice(head);
-        self.words.extend_from_slice(rest);
+        // These are too few words for `memcpy` to pay.
+        head.iter().chain(rest).for_each(|&word| self.words.push(word));
     }
 }
 

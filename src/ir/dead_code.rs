@@ -56,27 +56,16 @@ impl Structured {
 
     /// Keeps the nodes and loops that `stays` picks, the root's yields, and whatever those need.
     pub fn keep_needed(&mut self, stays: impl Fn(&Structured, &Statement) -> bool) {
-        sweep(self, &stays);
+        let mut marks = Marks::new(self);
+        let statements = self.regions.iter().flat_map(|region| &region.body);
+        statements.filter(|it| stays(self, it)).for_each(|it| marks.need_statement(it));
+        let (values, regions) = marks.finish();
+        sweep(self, &values, &regions);
     }
 }
 
-fn sweep(function: &mut Structured, stays: &dyn Fn(&Structured, &Statement) -> bool) {
-    let mut marks = Marks::new(function);
-    for statement in function.regions.iter().flat_map(|region| &region.body) {
-        match statement {
-            _ if !stays(function, statement) => {}
-            Statement::Node(value) => marks.need(*value),
-            Statement::Loop(each) => {
-                each.params.iter().for_each(|&param| marks.need(param));
-                marks.need_region(each.body);
-            }
-            Statement::Select(_) => {}
-        }
-    }
-    while let Some(value) = marks.todo.pop() {
-        marks.follow(value);
-    }
-    let Marks { values, regions, .. } = marks;
+/// Drops the values and the statements around regions that are not marked.
+fn sweep(function: &mut Structured, values: &[bool], regions: &[bool]) {
     let mut dropped_yields = Vec::new();
     for region in &mut function.regions {
         region.body.retain_mut(|statement| {
@@ -85,6 +74,8 @@ fn sweep(function: &mut Structured, stays: &dyn Fn(&Structured, &Statement) -> b
             };
             match statement {
                 Statement::Node(value) => return values[value.index()],
+                Statement::Select(select) if select.results.iter().all(|it| values[it.index()]) => {
+                }
                 Statement::Select(select) => {
                     let kept = live(&select.results);
                     retain(&mut select.results, &kept);
@@ -153,6 +144,27 @@ impl<'a> Marks<'a> {
         statement.regions().iter().for_each(|region| self.owners[region.0 as usize] = Some(site));
     }
 
+    #[inline]
+    fn need_statement(&mut self, statement: &Statement) {
+        match statement {
+            Statement::Node(value) => self.need(*value),
+            Statement::Loop(each) => {
+                each.params.iter().for_each(|&param| self.need(param));
+                self.need_region(each.body);
+            }
+            Statement::Select(_) => {}
+        }
+    }
+
+    /// Marks all that the marked values need, and gives the marks of values and of regions.
+    fn finish(mut self) -> (Vec<bool>, Vec<bool>) {
+        while let Some(value) = self.todo.pop() {
+            self.follow(value);
+        }
+        (self.values, self.regions)
+    }
+
+    #[inline]
     fn need(&mut self, value: Value) {
         if !std::mem::replace(&mut self.values[value.index()], true) {
             self.todo.push(value);
@@ -169,7 +181,9 @@ impl<'a> Marks<'a> {
             Definer::Leaf => {}
             Definer::Node(region) => {
                 function.nodes[value].args.iter().for_each(|&arg| self.need(arg));
-                self.need_region(region);
+                if !self.regions[region.index()] {
+                    self.need_region(region);
+                }
             }
             definer @ (Definer::Result(site, index) | Definer::Param(site, index)) => {
                 match (self.statement(site), definer) {

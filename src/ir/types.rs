@@ -315,6 +315,7 @@ impl Types {
     }
 
     /// What an opaque type stands for.
+    #[inline]
     pub fn opaque(&self, ty: Type) -> Option<&Opaque> {
         self.opaques.get((ty.0 >> 3 & 0xffff).checked_sub(1).filter(|_| ty.is_opaque())? as usize)
     }

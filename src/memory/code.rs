@@ -16,6 +16,8 @@ pub struct Code<'a> {
     /// Where effects go.
     pub block: BlockId,
     unplaced: FxHashMap<Node, Value>,
+    /// Finds a constant quicker than `unplaced` would.
+    constants: FxHashMap<(Type, u64), Value>,
     /// By value, as far as any is replaced.
     replaced: Vec<Option<Value>>,
 }
@@ -32,7 +34,8 @@ impl<'a> Code<'a> {
         let count = function.nodes.count();
         function.nodes.0.reserve(count / 2);
         let unplaced = FxHashMap::with_capacity_and_hasher(count / 4, Default::default());
-        Code { function, block: Function::ENTRY, unplaced, replaced: vec![None; count] }
+        let (constants, replaced) = (FxHashMap::default(), vec![None; count]);
+        Code { function, block: Function::ENTRY, unplaced, constants, replaced }
     }
 
     pub fn ty(&self, value: Value) -> Type {
@@ -64,7 +67,11 @@ impl<'a> Code<'a> {
     }
 
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.unplaced(Node::constant(ty, bits))
+        self.constants.get(&(ty, bits)).copied().unwrap_or_else(|| {
+            let value = self.unplaced(Node::constant(ty, bits));
+            self.constants.insert((ty, bits), value);
+            value
+        })
     }
 
     /// An absent operand.
@@ -101,7 +108,11 @@ impl<'a> Code<'a> {
     }
 
     pub fn bitcast(&mut self, value: Value, ty: Type) -> Value {
-        self.pure(Op::BITCAST, ty, &[value])
+        if self.ty(value) == ty {
+            self.current(value)
+        } else {
+            self.pure(Op::BITCAST, ty, &[value])
+        }
     }
 
     /// Truncates an integer, or widens it with `extend`.
@@ -188,6 +199,11 @@ impl Fold for Code<'_> {
 
     fn evaluate(&mut self, node: &Node) -> Option<Value> {
         node.args.iter().try_for_each(|&arg| self.as_constant(arg).map(drop))?;
+        if let [a, b] = node.args[..]
+            && let Some(bits) = eval::on_integers(node.op, self.ty(a), self.bits(a)?, self.bits(b)?)
+        {
+            return Some(self.constant(node.ty, bits));
+        }
         let constant = |&arg| Some(Constant::splat(self.ty(arg), self.as_constant(arg)?));
         let args: smallvec::SmallVec<[_; 4]> =
             node.args.iter().map(constant).collect::<Option<_>>()?;

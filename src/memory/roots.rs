@@ -72,7 +72,7 @@ pub fn find<'t>(
         graph,
         setting,
         integers: !facts.members.bound.is_empty() || graph.values.iter().any(leaves_registers),
-        table: vec![Roots::new(); function.nodes.count()],
+        table: function.nodes.0.iter().map(|_| Roots::new()).collect(),
         contents: FxHashMap::default(),
         work: 0,
     };

@@ -17,12 +17,15 @@ pub struct Setting<'a> {
     pub features: Features,
     /// Whether the shader checks each access itself.
     pub guard: bool,
+    /// Whether it checks at least those to buffers.
+    pub checks_buffers: bool,
 }
 
 impl<'a> Setting<'a> {
     pub fn new(cx: Context<'a>) -> Result<Setting<'a>> {
         let guard = cx.options.bounds == Bounds::Guard;
-        Ok(Setting { cx, ops: Ops::find(cx)?, features: Features::of(cx.target), guard })
+        let (features, checks_buffers) = (Features::of(cx.target), cx.target.checks_buffers());
+        Ok(Setting { cx, ops: Ops::find(cx)?, features, guard, checks_buffers })
     }
 }
 

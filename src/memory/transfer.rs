@@ -272,7 +272,9 @@ impl<'a> Lowering<'a, '_> {
             views.widest = views.widest.max(piece.stride());
             views.rounds_to_words |= piece.partial;
         }
-        let guard = self.code.binary(Op::AND, place.valid, in_range);
+        let is_valid = self.code.as_constant(place.valid) == Some(1);
+        let guard =
+            if is_valid { in_range } else { self.code.binary(Op::AND, place.valid, in_range) };
         match self.code.as_constant(guard) {
             Some(0) => None,
             Some(_) => Some([root, index, self.code.none()]),
@@ -311,8 +313,7 @@ impl<'a> Lowering<'a, '_> {
         let is_possible = |index| (0..length.unwrap_or((1 << 32) >> shift)).contains(&index);
         let is_possible = offset.count.is_some() || is_possible(offset.constant >> shift);
         let is_checked = self.setting.guard
-            || self.setting.cx.target.checks_buffers()
-                && place.origin.buffer(self.variables).is_some();
+            || self.setting.checks_buffers && place.origin.buffer(self.variables).is_some();
         if !is_possible || !is_checked || offset.count.is_none() && length.is_some() {
             return self.code.constant(Type::BOOL, is_possible.into());
         }

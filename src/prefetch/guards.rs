@@ -6,7 +6,6 @@
 
 use super::Mover;
 use crate::ir::{Effect, RegionId, Select, Statement, Type, Value, Variable};
-use crate::options::Bounds;
 
 /// A region with fewer such branches keeps them: one that all lanes skip costs less than its load.
 const FEWEST_BRANCHES: usize = 8;
@@ -19,10 +18,8 @@ impl Mover<'_> {
             Statement::Select(select) => this.guarded_load(select, variables),
             _ => None,
         };
-        let is_harmless =
-            self.cx.target.assumes("robustBufferAccess") && self.cx.options.bounds != Bounds::Guard;
         let mut loads = self.code[region].body.iter().filter_map(|it| guarded_load(self, it));
-        if !is_harmless || loads.nth(FEWEST_BRANCHES - 1).is_none() {
+        if loads.nth(FEWEST_BRANCHES - 1).is_none() {
             return;
         }
         let mut body = Vec::new();

@@ -24,6 +24,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::context::Context;
 use crate::error::Result;
 use crate::ir::{Loop, Node, Op, RegionId, Statement, Structured, Value, Variable};
+use crate::options::Bounds;
 use crate::rules::contract::Known;
 use copy::Copy;
 
@@ -35,11 +36,16 @@ pub fn run(code: &mut Structured, variables: &[Variable], cx: Context<'_>) -> Re
     let (load, replacements) = (cx.op(Known::LoadConstant)?, FxHashMap::default());
     let mut mover = Mover { code, cx, load, replacements };
     let regions: Vec<RegionId> = (0..mover.code.regions.len() as u32).map(RegionId).collect();
-    regions.iter().for_each(|&region| mover.remove_branches(region, variables));
-    mover.replace();
+    if cx.target.assumes("robustBufferAccess") && cx.options.bounds != Bounds::Guard {
+        regions.iter().for_each(|&region| mover.remove_branches(region, variables));
+        mover.replace();
+    }
     let mut rotated = FxHashSet::default();
     for &region in &regions {
-        let mut body = Vec::new();
+        if !mover.code[region].body.iter().any(|it| matches!(it, Statement::Loop(_))) {
+            continue;
+        }
+        let mut body = Vec::with_capacity(mover.code[region].body.len());
         for mut statement in std::mem::take(&mut mover.code[region].body) {
             if let Statement::Loop(each) = &mut statement
                 && let Some(first_loads) = mover.rotate(each)
@@ -93,6 +99,9 @@ impl Mover<'_> {
 
     /// Starts loads before the barrier or the fork that they follow. None waits while a loop runs.
     fn hoist(&mut self, region: RegionId) {
+        if !self.code[region].body.iter().any(|it| self.is_barrier(it) || self.is_fork(it)) {
+            return;
+        }
         let old = std::mem::take(&mut self.code[region].body);
         let mut body = Vec::with_capacity(old.len());
         for mut rest in old.split_inclusive(|statement| matches!(statement, Statement::Loop(_))) {

@@ -77,17 +77,25 @@ struct Walk<'a, 'f> {
 }
 
 impl Walk<'_, '_> {
+    #[inline]
     fn item(&mut self, value: Value) -> Result<Item> {
-        let node = &self.function.nodes[value];
-        match (self.items[value.index()], node.op, node.imm) {
-            (Item::Unbound, Op::CONST, _) => Ok(Item::constant(node.ty, node.imm.bits())),
-            (Item::Unbound, Op::UNDEF, _) => self.machine.undefined(node.ty),
-            (Item::Unbound, _, Imm::Variable(id)) => Ok(self.machine.sink.handle(node.ty, id)),
-            (Item::Unbound, ..) => {
-                Err(Error::internal(format!("%{} is used before it is lowered", value.0)))
-            }
-            (item, ..) => Ok(item),
+        match self.items[value.index()] {
+            Item::Unbound => self.leaf(value),
+            item => Ok(item),
         }
+    }
+
+    /// Lowers a leaf at its first use. It holds in every region.
+    fn leaf(&mut self, value: Value) -> Result<Item> {
+        let node = &self.function.nodes[value];
+        let item = match (node.op, node.imm) {
+            (Op::CONST, _) => Item::constant(node.ty, node.imm.bits()),
+            (Op::UNDEF, _) => return self.machine.undefined(node.ty),
+            (_, Imm::Variable(id)) => self.machine.sink.handle(node.ty, id),
+            _ => return Err(Error::internal(format!("%{} is used before it is lowered", value.0))),
+        };
+        self.items[value.index()] = item;
+        Ok(item)
     }
 
     fn items(&mut self, values: &[Value]) -> Result<Items> {
@@ -134,11 +142,13 @@ impl Walk<'_, '_> {
     #[inline(never)]
     fn node(&mut self, value: Value) -> Result<()> {
         let node = &self.function.nodes[value];
-        let mut operands = self.items(&node.args)?;
-        operands.resize(
-            operands.len().max(self.machine.rules.operands_of(node.op).len()),
-            Item::Absent,
-        );
+        let mut operands = Items::new();
+        for &arg in &node.args {
+            operands.push(self.item(arg)?);
+        }
+        for _ in node.args.len()..self.machine.rules.operands_of(node.op).len() {
+            operands.push(Item::Absent);
+        }
         self.machine.begin(node.flags, node.origin);
         self.machine.instruction.site = value.0;
         let result = match node.imm.routine().map(|id| self.routines[id.index()]) {

@@ -46,6 +46,12 @@ struct Scope<'a> {
 
 impl Scope<'_> {
     fn statement(&mut self, region: RegionId, index: usize) -> Result<()> {
+        let is_visible = |&arg: &Value| self.outline.contains(self.outline.scope_of(arg), region);
+        if let Statement::Node(value) = self.code[region].body[index]
+            && self.code.nodes[value].args.iter().all(is_visible)
+        {
+            return Ok(());
+        }
         if let Statement::Loop(repeated) = &self.code[region].body[index] {
             self.each(repeated.body, |code, nth| match &mut code[region].body[index] {
                 Statement::Loop(repeated) => match nth.checked_sub(1) {

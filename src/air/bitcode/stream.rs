@@ -54,6 +54,25 @@ impl<'a> Bits<'a> {
         value
     }
 
+    /// The fields of a record that has no abbreviation, which is most of a module. Nearly all take one
+    /// or two chunks of six bits, so one load serves several.
+    fn six_bit_fields(&mut self, fields: &mut [u64]) {
+        let (mut word, mut left) = (0, 0);
+        for field in fields {
+            if left < 12 {
+                (word, left) = (self.peek(), 57);
+            }
+            let is_long = word >> 5 & 1;
+            if is_long & word >> 11 != 0 {
+                (*field, left) = (self.variable(6), 0);
+                continue;
+            }
+            *field = word & 31 | (word >> 1 & 31 << 5) * is_long;
+            let width = 6 << is_long;
+            (word, left, self.at) = (word >> width, left - width, self.at + width);
+        }
+    }
+
     #[inline(always)]
     fn scalar(&mut self, encoding: Scalar) -> u64 {
         match encoding {
@@ -196,7 +215,8 @@ impl<'a> Cursor<'_, 'a> {
                     let code = self.bits.variable(6);
                     let count = self.bits.count(6)?;
                     self.budget.spend(1 + count)?;
-                    self.fields.extend((0..count).map(|_| self.bits.variable(6)));
+                    self.fields.resize(count, 0);
+                    self.bits.six_bit_fields(&mut self.fields);
                     break code;
                 }
                 id => break self.abbreviated(id as usize - 4)?,

@@ -18,6 +18,20 @@ pub fn core(op: Op, result: Type, args: &[Constant]) -> Option<Constant> {
     Meaning::of_core(op)?.apply(result, args)
 }
 
+/// A short cut for [`core`] on two scalar integers of type `ty`, which is most of what unrolling folds.
+/// `None` leaves the question open.
+#[inline]
+pub fn on_integers(op: Op, ty: Type, a: u64, b: u64) -> Option<u64> {
+    match Meaning::of_core(op).filter(|_| ty.is_int() && !ty.is_vector() && ty.bits() <= 64)? {
+        Meaning::Int(op) => int::apply(op, ty, [a, b, 0, 0]),
+        Meaning::Unsigned(order) => Some(order.holds(Some(a.cmp(&b))).into()),
+        Meaning::Signed(order) => {
+            Some(order.holds(Some(sign_extend(ty, a).cmp(&sign_extend(ty, b)))).into())
+        }
+        _ => None,
+    }
+}
+
 impl Meaning {
     /// The result of type `ty` for these operands.
     pub fn apply(self, ty: Type, args: &[Constant]) -> Option<Constant> {

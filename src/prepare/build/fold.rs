@@ -47,7 +47,7 @@ impl Fold for Builder<'_, '_> {
     }
 
     fn int(&mut self, ty: Type, bits: u64) -> Value {
-        self.leaf(&Node::constant(ty, bits))
+        self.number(ty, bits & ty.mask())
     }
 
     fn op(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
@@ -58,6 +58,12 @@ impl Fold for Builder<'_, '_> {
         // Most instructions have an operand that is plainly no constant.
         if node.args.iter().any(|&arg| !matches!(self.out[arg].op, Op::CONST | Op::BUILD)) {
             return None;
+        }
+        if let [a, b] = node.args[..]
+            && let (Some(x), Some(y)) = (self.bits(a), self.bits(b))
+            && let Some(bits) = eval::on_integers(node.op, self.ty(a), x, y)
+        {
+            return Some(self.int(node.ty, bits));
         }
         let mut args = SmallVec::<[Constant; 3]>::new();
         for &arg in &node.args {

@@ -48,6 +48,8 @@ pub struct Builder<'a, 'c> {
     pub globals: &'a mut Vec<Global>,
     constants: &'a Constants,
     folder: &'a mut Folder<'c>,
+    numbers: FxHashMap<(Type, u64), Value>,
+    /// The leaves that are no constants.
     leaves: FxHashMap<(Op, Type, Imm), Value>,
     allocas: Vec<Value>,
     layouts: FxHashMap<Type, Rc<split::Layout>>,
@@ -72,6 +74,7 @@ impl<'a, 'c> Builder<'a, 'c> {
             globals,
             constants,
             folder,
+            numbers: FxHashMap::default(),
             leaves: FxHashMap::default(),
             allocas: Vec::new(),
             layouts: FxHashMap::default(),
@@ -90,6 +93,7 @@ impl<'a, 'c> Builder<'a, 'c> {
     /// Takes the function that was written.
     pub fn finish(&mut self) -> Function {
         self.out[Function::ENTRY].body.splice(..0, self.allocas.drain(..));
+        self.numbers.clear();
         self.leaves.clear();
         std::mem::replace(&mut self.out, Function::new("", Vec::new(), Type::VOID))
     }
@@ -107,16 +111,29 @@ impl<'a, 'c> Builder<'a, 'c> {
 
     /// The copy of a leaf. Equal leaves are one value, and what is undefined is zero.
     pub fn leaf(&mut self, node: &Node) -> Value {
-        let (op, imm) =
-            if node.op == Op::UNDEF { (Op::CONST, Imm::of_bits(0)) } else { (node.op, node.imm) };
-        if is_split(node.ty) {
-            let count = if imm.bits() == 0 { 0 } else { node.ty.lanes() as usize };
-            let lanes = (0..count).map(|_| self.int(node.ty.element(), imm.bits())).collect();
-            return self.whole(node.ty, lanes);
+        if matches!(node.op, Op::CONST | Op::UNDEF) || is_split(node.ty) {
+            return self.number(node.ty, node.imm.bits());
         }
-        let nodes = &mut self.out.nodes;
-        let new = || nodes.add(Node::new(op, node.ty, &[]).with_imm(imm));
-        *self.leaves.entry((op, node.ty, imm)).or_insert_with(new)
+        let (&Node { op, ty, imm, .. }, nodes) = (node, &mut self.out.nodes);
+        let new = || nodes.add(Node::new(op, ty, &[]).with_imm(imm));
+        *self.leaves.entry((op, ty, imm)).or_insert_with(new)
+    }
+
+    /// The constant with these bits in each lane.
+    #[inline]
+    fn number(&mut self, ty: Type, bits: u64) -> Value {
+        self.numbers.get(&(ty, bits)).copied().unwrap_or_else(|| self.new_number(ty, bits))
+    }
+
+    fn new_number(&mut self, ty: Type, bits: u64) -> Value {
+        if is_split(ty) {
+            let count = if bits == 0 { 0 } else { ty.lanes() as usize };
+            let lanes = (0..count).map(|_| self.int(ty.element(), bits)).collect();
+            return self.whole(ty, lanes);
+        }
+        let value = self.out.nodes.add(Node::new(Op::CONST, ty, &[]).with_imm(Imm::of_bits(bits)));
+        self.numbers.insert((ty, bits), value);
+        value
     }
 
     pub fn zero(&mut self, ty: Type) -> Value {

@@ -84,8 +84,20 @@ impl Slots<'_, '_, '_> {
     }
 
     fn read(&mut self, fate: &Fate, offset: i64, ty: Type) -> Value {
-        let pieces = self.pieces(fate, offset, self.builder.types.stored_size(ty));
-        self.builder.assemble(&pieces, 0, ty)
+        let bytes = self.builder.types.stored_size(ty);
+        match self.whole_slot(fate, offset, bytes) {
+            Some(at) if self.builder.ty(self.values[at]) == ty => self.values[at],
+            _ => {
+                let pieces = self.pieces(fate, offset, bytes);
+                self.builder.assemble(&pieces, 0, ty)
+            }
+        }
+    }
+
+    /// The slot that some bytes are all of. Most accesses are to one, and at its own type.
+    fn whole_slot(&self, fate: &Fate, offset: i64, bytes: u64) -> Option<usize> {
+        let first = self.slots(fate, offset, bytes).next();
+        first.filter(|&at| self.plan.slots[at].span == span(offset, bytes))
     }
 
     /// Sets each slot of some bytes to what `value` gives for its distance from the first, and its type.
@@ -104,6 +116,12 @@ impl Slots<'_, '_, '_> {
 
     fn write(&mut self, fate: &Fate, offset: i64, value: Value) {
         let bytes = self.builder.types.stored_size(self.builder.ty(value));
+        if let Some(at) = self.whole_slot(fate, offset, bytes)
+            && self.plan.slots[at].ty == self.builder.ty(value)
+        {
+            self.values[at] = value;
+            return;
+        }
         let pieces = self.builder.pieces(value, 0);
         self.set(fate, offset, bytes, |builder, at, ty| builder.assemble(&pieces, 8 * at, ty));
     }

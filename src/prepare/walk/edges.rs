@@ -150,14 +150,21 @@ impl Walker<'_, '_> {
         self.guards.add(block, arrivals.iter().map(|arrival| arrival.from), fact);
         self.builder.block = block;
         arrivals.iter().for_each(|arrival| self.edge(arrival).to = block);
-        (0..arrivals[0].values.len()).map(|input| self.merge(&arrivals, input)).collect()
+        // The edges agree on most of the variables that they carry.
+        let mut values = Args::from_slice(&arrivals[0].values);
+        for (input, value) in values.iter_mut().enumerate() {
+            if arrivals[1..].iter().any(|arrival| arrival.values[input] != *value) {
+                *value = self.merge(&arrivals, input)?;
+            }
+        }
+        Ok(values)
     }
 
     fn merge(&mut self, arrivals: &[Arrival], input: usize) -> Result<Value> {
         let values = arrivals.iter().map(|arrival| arrival.values[input]);
         let first = arrivals[0].values[input];
         let ty = self.builder.ty(first);
-        if !is_split(ty) || arrivals.len() == 1 {
+        if !is_split(ty) {
             return Ok(self.merge_part(arrivals, first, values));
         }
         let count = values.clone().map(|value| self.builder.extent(value)).max().unwrap_or(0);

@@ -126,10 +126,10 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// Makes room for the lowering of this many values.
+    /// Makes room for the lowering of this many values. Most become one or two terms.
     pub fn reserve(&mut self, values: usize) {
-        self.info.reserve(values);
-        self.out.nodes.0.reserve(values);
+        self.info.reserve(2 * values);
+        self.out.nodes.0.reserve(2 * values);
     }
 
     #[inline]
@@ -162,12 +162,16 @@ impl<'a> Graph<'a> {
     }
 
     /// The term of an item whose type is native.
+    #[inline]
     fn id(&mut self, item: Item) -> Id {
-        let (ty, bits) = match item {
-            Item::Value(_, value) => return id(value),
-            Item::Const(ty, bits) => (ty, bits),
-            _ => (Type::VOID, 0),
-        };
+        match item {
+            Item::Value(_, value) => id(value),
+            Item::Const(ty, bits) => self.constant_id(ty, bits),
+            _ => self.constant_id(Type::VOID, 0),
+        }
+    }
+
+    fn constant_id(&mut self, ty: Type, bits: u64) -> Id {
         self.constants.get(&(ty, bits)).copied().unwrap_or_else(|| {
             let id = self.leaf(Op::CONST, ty, Imm::of_bits(bits), EVERYWHERE);
             self.constants.insert((ty, bits), id);
@@ -230,18 +234,14 @@ impl Machine<'_, Graph<'_>> {
         let (info, graph) = (self.rules.op(call.op), &mut self.sink);
         let mut term = Term::new(call.op, call.ty, Imm::None);
         graph.impure_ops += u32::from(info.code == Code::Emitter || info.effect > Effect::Guarded);
-        let masks = self
-            .rules
-            .operands_of(call.op)
-            .iter()
-            .map(|operand| operand.mask)
-            .chain(std::iter::repeat(0));
-        for (&operand, mask) in call.operands.iter().zip(masks) {
-            if operand != Item::Absent || info.code == Code::Emitter {
+        let (declared, mut mask) = (self.rules.operands_of(call.op), 0);
+        for (at, &operand) in call.operands.iter().enumerate() {
+            if !matches!(operand, Item::Absent) || matches!(info.code, Code::Emitter) {
                 term.args.push(graph.id(operand));
-                term.imm = Imm::of_mask(term.imm.mask() | mask);
+                mask |= declared.get(at).map_or(0, |it| it.mask);
             }
         }
+        term.imm = Imm::of_mask(mask);
         // One order for commuting operands, constants last, makes `a + b` and `b + a` one term.
         if let (true, [a, b, ..]) = (info.commutative, &mut term.args[..]) {
             let rank = |id: Id| (graph.term(id).op == Op::CONST, id);

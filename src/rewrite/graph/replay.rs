@@ -78,7 +78,7 @@ struct Entry {
 /// The recordings of one function.
 #[derive(Default)]
 pub struct Recorder {
-    signatures: FxHashMap<Signature, usize>,
+    signatures: FxHashMap<Box<[u64]>, usize>,
     entries: Vec<Entry>,
     added: Vec<Added>,
     symbols: Vec<Symbol>,
@@ -166,7 +166,8 @@ impl Machine<'_, Graph<'_>> {
             if has_rules { self.sink.signature(call, self.instruction.flags) } else { None };
         let Some(signature) = signature else { return self.apply(call) };
         let recorder = &mut self.sink.recorder;
-        let index = *recorder.signatures.entry(signature).or_insert_with(|| {
+        let index = recorder.signatures.get(&signature[..]).copied().unwrap_or_else(|| {
+            recorder.signatures.insert(signature[..].into(), recorder.entries.len());
             recorder.entries.push(Entry::default());
             recorder.entries.len() - 1
         });

@@ -113,8 +113,8 @@ impl Machine<'_, Graph<'_>> {
                 args.iter().map(|&arg| graph.item(graph.info(arg).best)).collect();
             operands.resize(operands.len().max(rules.operands_of(op).len()), Item::Absent);
             let call = Call { op, ty, operands: &operands };
-            let kinds = graph.kinds(call);
-            for &rule in listed.iter().filter(|&&rule| rules.sieves[rule as usize].passes(kinds)) {
+            let given = graph.operands(call);
+            for &rule in listed.iter().filter(|&&rule| rules.sieves[rule as usize].passes(&given)) {
                 for nth in 0..MATCHES {
                     self.begin(flags, 0);
                     self.spend(1)?;

@@ -18,7 +18,7 @@ use crate::error::{Limit, Result};
 use crate::ir::eval::{IntOp, Meaning};
 use crate::ir::{Effect, Op, RegionId};
 use crate::rewrite::expand::{Call, Item, Machine};
-use crate::rules::sieve::{Kinds, Sieve};
+use crate::rules::sieve::{Kinds, Operands, Sieve};
 
 /// How far one simplification may lead to others on ever older values, as when a truncation moves up
 /// a chain of sums. Past this the chain is left as it is.
@@ -111,13 +111,22 @@ impl Graph<'_> {
     }
 
     /// What a [`Sieve`] is asked about a call.
-    pub(super) fn kinds(&self, call: Call<'_>) -> [Kinds; 2] {
-        [0, 1].map(|at| match call.operands.get(at) {
-            Some(&Item::Value(_, value)) if self.info(super::id(value)).has_forms => Kinds::VALUE,
-            Some(&Item::Value(_, value)) => Kinds::of(self.term(super::id(value)).op),
-            Some(Item::Const(..)) => Kinds::CONSTANT,
-            _ => Kinds::ANY,
-        })
+    #[inline]
+    pub(super) fn operands(&self, call: Call<'_>) -> Operands {
+        let mut found = Operands::ANY;
+        for (kinds, operand) in found.kinds.iter_mut().zip(call.operands) {
+            *kinds = match *operand {
+                Item::Value(_, value) if self.info(super::id(value)).has_forms => Kinds::VALUE,
+                Item::Value(_, value) => Kinds::of(self.term(super::id(value)).op),
+                Item::Const(_, 0) => Kinds::ZERO,
+                Item::Const(..) => Kinds::NONZERO,
+                _ => Kinds::ANY,
+            };
+        }
+        for (equal, pair) in found.equal.iter_mut().zip(call.operands.windows(2)) {
+            *equal = pair[0] == pair[1];
+        }
+        found
     }
 }
 
@@ -161,22 +170,31 @@ impl Machine<'_, Graph<'_>> {
     /// Tries each simplification of a new term and chooses the cheapest form, the rewritten one on a
     /// tie. Gives its gain.
     fn simplify(&mut self, id: Id, call: Call<'_>) -> Result<i32> {
-        let (rules, outer) = (self.rules, self.sink.search);
+        let rules = self.rules;
         let listed = &rules.order[rules.op(call.op).simplifications.range()];
-        if listed.is_empty() || !outer.enabled {
+        if listed.is_empty() || !self.sink.search.enabled {
             return Ok(0);
         }
         // A trace counts the guards that fail, so it must see every rule tried.
-        let kinds = if self.trace.is_some() { [Kinds::ANY; 2] } else { self.sink.kinds(call) };
-        let sieves = listed.iter().map(|&rule| (rule, rules.sieves[rule as usize]));
-        let mut tried = sieves.filter(|(_, sieve)| sieve.passes(kinds)).peekable();
-        if tried.peek().is_none() {
-            return Ok(0);
-        }
+        let given = if self.trace.is_some() { Operands::ANY } else { self.sink.operands(call) };
+        let passes = |&rule: &u32| rules.sieves[rule as usize].passes(&given);
+        let Some(first) = listed.iter().position(passes) else { return Ok(0) };
+        self.try_simplifications(id, call, listed[first..].iter().copied().filter(passes))
+    }
+
+    #[inline(never)]
+    fn try_simplifications(
+        &mut self,
+        id: Id,
+        call: Call<'_>,
+        tried: impl Iterator<Item = u32>,
+    ) -> Result<i32> {
+        let (rules, outer) = (self.rules, self.sink.search);
         let Some(inner) = self.nested_search(id)? else { return Ok(0) };
 
         let mut chosen: Option<Candidate> = None;
-        'rules: for (rule, Sieve { looks_inside, .. }) in tried {
+        'rules: for rule in tried {
+            let Sieve { looks_inside, .. } = rules.sieves[rule as usize];
             for nth in 0..MATCHES {
                 self.sink.search = Search { regroups: looks_inside, ..inner };
                 let Some((form, freed)) = self.try_match(rule, nth, call)? else { break };

@@ -8,7 +8,7 @@ use super::{append, wider};
 use crate::rules::program::{
     Builtin, Expr, Form, Head, NamePart, NameStart, Pattern, Program, Rule,
 };
-use crate::rules::sieve::{Kinds, Sieve};
+use crate::rules::sieve::{Kinds, Operands, Sieve};
 
 /// Puts the rules from `first` on, which are one set, ahead of all earlier ones.
 pub fn add_layer(program: &mut Program, first: usize) {
@@ -44,9 +44,18 @@ pub fn add_layer(program: &mut Program, first: usize) {
 fn sieve(program: &Program, rule: &Rule) -> Sieve {
     let patterns = &program.patterns[rule.operands.range()];
     let wanted = |at| patterns.get(at).map_or(Kinds::ANY, |it| wanted(program, rule, it));
+    let commutes = matches!(rule.head, Head::Op(op) if program.op(op).commutative);
+    let repeats = |at: usize| match patterns.get(at..at + 2) {
+        Some([a, b]) => matches!((a.form, b.form), (Form::Bind(a), Form::Bind(b)) if a == b),
+        _ => false,
+    };
     Sieve {
-        wanted: [0, 1].map(wanted),
-        commutes: matches!(rule.head, Head::Op(op) if program.op(op).commutative),
+        // The second pattern of an op that commutes may take the first operand.
+        wanted: Operands {
+            kinds: [0, 1, 2].map(wanted),
+            equal: [repeats(0), repeats(1) && !commutes],
+        },
+        commutes,
         looks_inside: patterns.iter().any(|pattern| matches!(pattern.form, Form::Op(..))),
     }
 }
@@ -65,6 +74,7 @@ fn wanted(program: &Program, rule: &Rule, pattern: &Pattern) -> Kinds {
         })
     };
     match pattern.form {
+        Form::Int(0) => Kinds::ZERO,
         Form::Int(_) | Form::Float(_) => Kinds::CONSTANT,
         Form::Bind(slot) if must_be_constant(slot) => Kinds::CONSTANT,
         Form::Op(op, ..) => Kinds::of(op),
