@@ -17,7 +17,7 @@ use super::needs::{Needs, What};
 use super::ops::Encoding;
 use super::pointer::Pointers;
 use crate::error::Result;
-use crate::ir::{Node, Op, Type, Value};
+use crate::ir::{Node, Op, Type, Value, map_short};
 use crate::rewrite::Argument;
 use crate::rules::declared::{Declaration, Subject};
 use crate::rules::program::Operand;
@@ -49,8 +49,7 @@ impl Admitted {
         if self.always[usize::from(node.op.0)] {
             return Ok(());
         }
-        let mut arguments = Arguments::new();
-        node.args.iter().for_each(|&arg| arguments.push(argument(input, pointers, arg)));
+        let arguments = map_short(&node.args, |arg| argument(input, pointers, arg));
         let call = (node.op, node.ty, node.imm.mask(), arguments);
         if !self.calls.contains(&call) {
             self.check_call(input, needs, encoding, node, &call.3)?;

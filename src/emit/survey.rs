@@ -124,7 +124,7 @@ impl Survey {
             }
             _ => {}
         }
-        self.needs_int64 |= pairs::needs_int64(encoding, node, &function.nodes);
+        self.needs_int64 = self.needs_int64 || pairs::needs_int64(encoding, node, &function.nodes);
         let exact = !node.flags.contains(Flags::FAST);
         match arithmetic::classify(encoding, node, &function.nodes) {
             Some((Arithmetic::Conversion, _)) => self.exact_conversions |= exact,

@@ -179,7 +179,16 @@ impl<'a> Writer<'a> {
     }
 
     /// The type of a value.
+    #[inline]
     pub fn ty(&mut self, ty: Type) -> Result<Id> {
+        match self.type_ids.get(&ty) {
+            Some(&id) if !ty.is_opaque() => Ok(id),
+            _ => self.rare_type(ty),
+        }
+    }
+
+    /// The type of a value that is new, or that the rules declare.
+    fn rare_type(&mut self, ty: Type) -> Result<Id> {
         if let Some(&Opaque::Declared(index, _)) = self.types.opaque(ty)
             && let it = self.rules.declaration(index)
             && it.traits.in_place

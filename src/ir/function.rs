@@ -14,12 +14,25 @@ pub type Args = SmallVec<[Value; 4]>;
 /// and nodes and terms are copied often enough for that to show in a profile.
 #[inline]
 pub fn short_list<T: Copy>(items: &[T]) -> SmallVec<[T; 4]> {
+    map_short(items, |item| item)
+}
+
+/// The same for what `map` makes of each item. Pushing them one by one would be slow too: a processor
+/// stalls when it moves a list in wide loads right after it was written in narrow stores.
+#[inline(always)]
+pub fn map_short<T: Copy, U: Copy>(items: &[T], mut map: impl FnMut(T) -> U) -> SmallVec<[U; 4]> {
     match *items {
         [] => SmallVec::new(),
-        [a] => SmallVec::from_buf_and_len([a; 4], 1),
-        [a, b] => SmallVec::from_buf_and_len([a, b, b, b], 2),
-        [a, b, c] => SmallVec::from_buf_and_len([a, b, c, c], 3),
-        _ => SmallVec::from_slice(items),
+        [a] => SmallVec::from_buf_and_len([map(a); 4], 1),
+        [a, b] => {
+            let (a, b) = (map(a), map(b));
+            SmallVec::from_buf_and_len([a, b, b, b], 2)
+        }
+        [a, b, c] => {
+            let (a, b, c) = (map(a), map(b), map(c));
+            SmallVec::from_buf_and_len([a, b, c, c], 3)
+        }
+        _ => items.iter().map(|&item| map(item)).collect(),
     }
 }
 
@@ -90,7 +103,7 @@ pub struct Nodes(pub Vec<Node>);
 
 impl Nodes {
     /// Adds a node. The caller lists it in a block unless it is a leaf or a parameter.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, node: Node) -> Value {
         self.0.push(node);
         Value(self.0.len() as u32 - 1)
@@ -292,7 +305,7 @@ impl Function {
     }
 
     /// Adds a node at the end of a block.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, block: BlockId, node: Node) -> Value {
         let value = self.nodes.add(node);
         self[block].body.push(value);
@@ -322,11 +335,16 @@ impl Function {
 
     /// Renumbers the values in the order of their blocks, and drops those that nothing lists or uses.
     pub fn compact(mut self) -> Function {
+        const UNSEEN: Value = Value(u32::MAX);
         let old = std::mem::take(&mut self.nodes);
-        let mut nodes = Nodes(Vec::with_capacity(old.count()));
-        let mut renamed = vec![None; old.count()];
+        let (mut order, mut renamed) = (Vec::with_capacity(old.count()), vec![UNSEEN; old.count()]);
         let mut rename = |value: Value| {
-            *renamed[value.index()].get_or_insert_with(|| nodes.add(old[value].clone()))
+            let new = &mut renamed[value.index()];
+            if *new == UNSEEN {
+                *new = Value(order.len() as u32);
+                order.push(&old[value]);
+            }
+            *new
         };
         for block in &mut self.blocks {
             for value in block.params.iter_mut().chain(&mut block.body) {
@@ -335,9 +353,11 @@ impl Function {
             }
             block.exit.map_values(&mut rename);
         }
-        for arg in nodes.0.iter_mut().flat_map(|node| &mut node.args) {
-            *arg = renamed[arg.index()].unwrap_or(*arg);
-        }
+        let copy =
+            |node: &Node| Node { args: map_short(&node.args, |arg| renamed[arg.index()]), ..*node };
+        // The next pass adds values of its own.
+        let mut nodes = Nodes(Vec::with_capacity(2 * order.len()));
+        nodes.0.extend(order.into_iter().map(copy));
         Function { nodes, ..self }
     }
 

@@ -35,7 +35,7 @@ pub use def_use::{DefUse, Incoming};
 pub use dominators::Dominators;
 pub use fold::Fold;
 pub use function::{
-    Args, Block, Edge, Exit, Function, Node, Nodes, SourceLine, Unroll, short_list,
+    Args, Block, Edge, Exit, Function, Node, Nodes, SourceLine, Unroll, map_short, short_list,
 };
 pub use handle::{
     BlockId, FunctionId, GlobalId, RefusalId, RegionId, RoutineId, Value, VariableId,

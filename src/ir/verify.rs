@@ -3,7 +3,7 @@
 
 use super::{
     Dominators, Exit, Function, Module, Node, Nodes, Op, OpTable, RegionId, Statement, Structured,
-    Type, Types, Value,
+    Type, Types, Value, map_short,
 };
 
 /// What is wrong, for the caller to blame on the input or on a pass.
@@ -86,8 +86,7 @@ fn well_typed(node: &Node, nodes: &Nodes, module: &Module) -> bool {
     if !node.op.is_core() {
         return true;
     }
-    let mut args = smallvec::SmallVec::<[Type; 8]>::new();
-    node.args.iter().for_each(|&arg| args.push(nodes[arg].ty));
+    let args = map_short(&node.args, |arg| nodes[arg].ty);
     let (ty, types) = (node.ty, &module.types);
     let callee = || module.functions.get(node.imm.function()?.index());
     let address = |ty: Type| ty.is_pointer() && !ty.is_vector();

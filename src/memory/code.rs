@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::eval::{self, Constant};
-use crate::ir::{BlockId, Edge, Exit, Fold, Function, Node, Nodes, Op, Type, Value};
+use crate::ir::{BlockId, Edge, Exit, Fold, Function, Node, Nodes, Op, Type, Value, map_short};
 use crate::rules::Program;
 
 /// A function under change.
@@ -81,8 +81,8 @@ impl<'a> Code<'a> {
 
     /// A pure core op, folded if that takes no search.
     pub fn pure(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let mut node = Node::new(op, ty, args);
-        node.args.iter_mut().for_each(|arg| *arg = self.current(*arg));
+        let node =
+            Node { args: map_short(args, |arg| self.current(arg)), ..Node::new(op, ty, &[]) };
         self.fold(&node).unwrap_or_else(|| self.unplaced(node))
     }
 

@@ -29,8 +29,10 @@ pub fn sweep(function: &mut Function, rules: &Program) -> bool {
             }
         }
         block.body.retain(|value| live[value.index()]);
-        for &value in &block.body {
-            nodes[value].args.iter_mut().for_each(|arg| *arg = aliases.resolve(*arg));
+        if !aliases.0.is_empty() {
+            for &value in &block.body {
+                nodes[value].args.iter_mut().for_each(|arg| *arg = aliases.resolve(*arg));
+            }
         }
         for edge in block.exit.edges_mut() {
             let mut params = params[edge.to.index()].iter();
@@ -41,13 +43,13 @@ pub fn sweep(function: &mut Function, rules: &Program) -> bool {
     foldable
 }
 
-/// For each value, one that it equals: itself, unless it is a trivial parameter.
-struct Aliases(Vec<Value>);
+/// For each value up to the last trivial parameter, the value that it equals if it is one.
+struct Aliases(Vec<Option<Value>>);
 
 impl Aliases {
     fn resolve(&self, mut value: Value) -> Value {
-        while self.0[value.index()] != value {
-            value = self.0[value.index()];
+        while let Some(&Some(same)) = self.0.get(value.index()) {
+            value = same;
         }
         value
     }
@@ -55,18 +57,19 @@ impl Aliases {
 
 /// Finds the parameters that only ever receive one value besides themselves.
 fn find_trivial_params(function: &Function, incoming: &[Incoming]) -> Aliases {
-    let mut aliases = Aliases((0..function.nodes.count() as u32).map(Value).collect());
+    let mut aliases = Aliases(Vec::new());
     for _ in 0..MAX_PASSES {
         let mut changed = false;
         for (block, incoming) in function.blocks.iter().zip(incoming) {
             for (at, &param) in block.params.iter().enumerate() {
-                if aliases.0[param.index()] != param {
+                if aliases.resolve(param) != param {
                     continue;
                 }
                 let received = incoming.iter().map(|args| aliases.resolve(args[at]));
                 let mut others = received.filter(|&arg| arg != param);
                 if let Some(first) = others.next().filter(|&first| others.all(|arg| arg == first)) {
-                    aliases.0[param.index()] = first;
+                    aliases.0.resize(aliases.0.len().max(param.index() + 1), None);
+                    aliases.0[param.index()] = Some(first);
                     changed = true;
                 }
             }
@@ -97,26 +100,39 @@ fn find_live(
     aliases: &Aliases,
     rules: &Program,
 ) -> Vec<bool> {
+    let mut marks = Marks { live: vec![false; function.nodes.count()], todo: Vec::new(), aliases };
     let mut param_place = vec![(0u32, 0u32); function.nodes.count()];
-    let mut todo = function[Function::ENTRY].params.clone();
+    function[Function::ENTRY].params.iter().for_each(|&param| marks.need(param));
     for (id, block) in (0..).zip(&function.blocks) {
         for (at, param) in (0..).zip(&block.params) {
             param_place[param.index()] = (id, at);
         }
-        todo.extend(block.body.iter().filter(|&&value| function[value].must_stay(rules)));
-        todo.extend(block.exit.operand());
+        let effects = block.body.iter().copied().filter(|&value| function[value].must_stay(rules));
+        effects.chain(block.exit.operand()).for_each(|value| marks.need(value));
     }
-    let mut live = vec![false; function.nodes.count()];
-    while let Some(value) = todo.pop() {
-        let value = aliases.resolve(value);
-        if std::mem::replace(&mut live[value.index()], true) {
-            continue;
-        }
+    while let Some(value) = marks.todo.pop() {
         if function[value].op == Op::PARAM {
             let (block, at) = param_place[value.index()];
-            todo.extend(incoming[block as usize].iter().map(|args| args[at as usize]));
+            incoming[block as usize].iter().for_each(|args| marks.need(args[at as usize]));
         }
-        todo.extend(function[value].args.iter().filter(|arg| !live[arg.index()]));
+        function[value].args.iter().for_each(|&arg| marks.need(arg));
     }
-    live
+    marks.live
+}
+
+struct Marks<'a> {
+    live: Vec<bool>,
+    /// The live values whose operands are yet to be marked.
+    todo: Vec<Value>,
+    aliases: &'a Aliases,
+}
+
+impl Marks<'_> {
+    #[inline]
+    fn need(&mut self, value: Value) {
+        let value = self.aliases.resolve(value);
+        if !std::mem::replace(&mut self.live[value.index()], true) {
+            self.todo.push(value);
+        }
+    }
 }

@@ -20,6 +20,9 @@ pub fn narrow_alignment(align: u64, offset: u64) -> Imm {
 impl Builder<'_, '_> {
     /// A pointer a constant number of bytes further on.
     pub fn offset(&mut self, pointer: Value, bytes: i64) -> Value {
+        if bytes == 0 {
+            return pointer;
+        }
         let bytes = self.int(Type::I64, bytes as u64);
         self.op(Op::PTR_ADD, self.ty(pointer), &[pointer, bytes])
     }
@@ -51,7 +54,7 @@ impl Builder<'_, '_> {
             }
         }
         let pointer = self.offset(pointer, constant);
-        Ok(self.op(Op::BITCAST, node.ty, &[pointer]))
+        Ok(self.reinterpret(pointer, node.ty))
     }
 
     fn index(&mut self, pointer: Value, index: Value, stride: u64) -> Value {

@@ -74,6 +74,7 @@ impl Builder<'_, '_> {
     /// The same bits as another type of the same size.
     pub(super) fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
         match (self.ty(value).is_pointer(), ty.is_pointer()) {
+            _ if self.ty(value) == ty => value,
             (true, false) => {
                 let int = self.op(Op::PTRTOINT, Type::I64, &[value]);
                 self.op(Op::BITCAST, ty, &[int])

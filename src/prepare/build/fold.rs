@@ -54,11 +54,16 @@ impl Fold for Builder<'_, '_> {
         self.add(Node::new(op, ty, args))
     }
 
+    #[inline]
     fn evaluate(&mut self, node: &Node) -> Option<Value> {
         // Most instructions have an operand that is plainly no constant.
-        if node.args.iter().any(|&arg| !matches!(self.out[arg].op, Op::CONST | Op::BUILD)) {
-            return None;
-        }
+        let may_be_known = |&arg: &Value| matches!(self.out[arg].op, Op::CONST | Op::BUILD);
+        node.args.iter().all(may_be_known).then(|| self.evaluate_known(node))?
+    }
+}
+
+impl Builder<'_, '_> {
+    fn evaluate_known(&mut self, node: &Node) -> Option<Value> {
         if let [a, b] = node.args[..]
             && let (Some(x), Some(y)) = (self.bits(a), self.bits(b))
             && let Some(bits) = eval::on_integers(node.op, self.ty(a), x, y)

@@ -14,7 +14,9 @@ use super::Constants;
 use super::limits::Work;
 use crate::context::Context;
 use crate::ir::eval::Constant;
-use crate::ir::{Args, BlockId, Fold, Function, Global, Imm, Node, Op, Type, Types, Value};
+use crate::ir::{
+    Args, BlockId, Fold, Function, Global, Imm, Node, Op, Type, Types, Value, short_list,
+};
 use crate::rewrite::Folder;
 pub use address::narrow_alignment;
 pub use bits::Piece;
@@ -101,12 +103,12 @@ impl<'a, 'c> Builder<'a, 'c> {
     /// Adds an instruction whose operands and result are not [split](is_split).
     #[inline]
     pub fn add(&mut self, node: Node) -> Value {
-        self.simplify(&node).unwrap_or_else(|| self.append(node))
+        self.simplify(&node).unwrap_or_else(|| self.append(&node))
     }
 
-    #[inline]
-    fn append(&mut self, node: Node) -> Value {
-        self.out.append(self.block, Node { origin: self.origin, ..node })
+    fn append(&mut self, node: &Node) -> Value {
+        let args = short_list(&node.args);
+        self.out.append(self.block, Node { origin: self.origin, args, ..*node })
     }
 
     /// The copy of a leaf. Equal leaves are one value, and what is undefined is zero.
@@ -145,6 +147,6 @@ impl<'a, 'c> Builder<'a, 'c> {
             return self.int(constant.ty, bits);
         }
         let args = constant.bits().map(|bits| self.int(constant.ty.element(), bits)).collect();
-        self.append(Node { args, ..Node::new(Op::BUILD, constant.ty, &[]) })
+        self.append(&Node { args, ..Node::new(Op::BUILD, constant.ty, &[]) })
     }
 }

@@ -25,7 +25,7 @@ pub fn is_wide(ty: Type) -> bool {
 /// Whether values of this type are kept as their parts.
 #[inline]
 pub fn is_split(ty: Type) -> bool {
-    ty.is_aggregate() || is_wide(ty)
+    !ty.is_scalar() && (ty.is_aggregate() || is_wide(ty))
 }
 
 /// The parts of a type.
@@ -143,13 +143,13 @@ impl Builder<'_, '_> {
     }
 
     /// Adds any instruction but a call or a shuffle. Of a wide result, only `needed` lanes are made.
-    #[inline]
-    pub fn add_any(&mut self, node: Node, needed: u32) -> Result<Value> {
+    #[inline(always)]
+    pub fn add_any(&mut self, node: &Node, needed: u32) -> Result<Value> {
         let split = is_split(node.ty) || node.args.iter().any(|&arg| is_split(self.ty(arg)));
         match node.op {
-            Op::GEP if !split => self.element_pointer(&node),
-            _ if !split => Ok(self.add(node)),
-            _ => self.add_split(&node, needed.min(node.ty.lanes())),
+            Op::GEP if !split => self.element_pointer(node),
+            _ if !split => Ok(self.simplify(node).unwrap_or_else(|| self.append(node))),
+            _ => self.add_split(node, needed.min(node.ty.lanes())),
         }
     }
 
@@ -159,7 +159,7 @@ impl Builder<'_, '_> {
         match (node.op, &node.args[..]) {
             (Op::COPY, &[value]) => Ok(value),
             (Op::REFUSE, _) => {
-                self.append(Node::new(Op::REFUSE, Type::VOID, &[]).with_imm(node.imm));
+                self.append(&Node::new(Op::REFUSE, Type::VOID, &[]).with_imm(node.imm));
                 Ok(self.zero(ty))
             }
             (Op::BUILD, members) => {
@@ -310,10 +310,10 @@ impl Builder<'_, '_> {
         if !(0..layout.members.len() - 1).filter_map(member).all(|member| !is_split(member)) {
             return Err(self.too_wide(node));
         }
-        let result = self.append(node.clone());
+        let result = self.append(node);
         let extract = |(at, &(ty, _))| {
             let index = self.int(Type::I32, at);
-            self.append(Node::new(Op::EXTRACT, ty, &[result, index]))
+            self.append(&Node::new(Op::EXTRACT, ty, &[result, index]))
         };
         let parts = (0..).zip(&layout.parts).map(extract).collect();
         Ok(self.whole(node.ty, parts))
@@ -329,7 +329,7 @@ impl Builder<'_, '_> {
         for lane in 0..needed {
             self.work.spend(node.args.len())?;
             let args = node.args.iter().map(|&arg| self.lane(arg, lane)).collect();
-            lanes.push(self.add_any(Node { ty: node.ty.element(), args, ..*node }, 1)?);
+            lanes.push(self.add_any(&Node { ty: node.ty.element(), args, ..*node }, 1)?);
         }
         Ok(self.vector(node.ty, lanes))
     }

@@ -17,6 +17,7 @@ type Pieces = SmallVec<[Piece; 4]>;
 impl Plan {
     /// The result of `source`, whose copy would be `node`, if the plan replaces it. `values` are the
     /// current values of the slots.
+    #[inline]
     pub fn apply(
         &self,
         value: Value,
@@ -25,19 +26,12 @@ impl Plan {
         values: &mut [Value],
         builder: &mut Builder<'_, '_>,
     ) -> Option<Value> {
-        if self.fates.is_empty() {
+        let is_access =
+            matches!(source.op, Op::ALLOCA | Op::LOAD | Op::STORE | Op::MEMCPY | Op::MEMSET);
+        if self.fates.is_empty() || !is_access {
             return None;
         }
-        let mut slots = Slots { plan: self, values, builder };
-        match (source.op, &source.args[..]) {
-            (Op::ALLOCA, _) => return slots.shrink(node, self.locate(value)?.1.kept.as_ref()?),
-            (Op::LOAD, &[from]) => return slots.load(from, node),
-            (Op::STORE, &[to, _]) => slots.store(to, node)?,
-            (Op::MEMCPY, &[to, from, _]) => slots.copy(to, from, node)?,
-            (Op::MEMSET, &[to, ..]) => slots.fill(to, node)?,
-            _ => return None,
-        }
-        Some(builder.zero(Type::VOID))
+        Slots { plan: self, values, builder }.replace(value, source, node)
     }
 
     /// Like [`Plan::locate`], if an access of this size goes to slots.
@@ -61,6 +55,18 @@ struct Slots<'s, 'a, 'c> {
 }
 
 impl Slots<'_, '_, '_> {
+    fn replace(&mut self, value: Value, source: &Node, node: &Node) -> Option<Value> {
+        match (source.op, &source.args[..]) {
+            (Op::ALLOCA, _) => return self.shrink(node, self.plan.locate(value)?.1.kept.as_ref()?),
+            (Op::LOAD, &[from]) => return self.load(from, node),
+            (Op::STORE, &[to, _]) => self.store(to, node)?,
+            (Op::MEMCPY, &[to, from, _]) => self.copy(to, from, node)?,
+            (Op::MEMSET, &[to, ..]) => self.fill(to, node)?,
+            _ => return None,
+        }
+        Some(self.builder.zero(Type::VOID))
+    }
+
     /// A smaller object for the bytes that stay, and the address at which the old one would start.
     fn shrink(&mut self, alloca: &Node, kept: &Span) -> Option<Value> {
         let start = kept.start - kept.start.rem_euclid(KEPT_ALIGN);

@@ -46,6 +46,8 @@ struct Fate {
     slots: Range<usize>,
     /// The bytes that stay in memory. If there are none, run-time indices become selects.
     kept: Option<Span>,
+    /// Whether every access goes to slots that are known now.
+    vanishes: bool,
 }
 
 /// The slots of a function.
@@ -84,8 +86,9 @@ impl Plan {
         let mut plan = Plan { addresses, shared_tables, ..Plan::default() };
         for object in &objects {
             let kept = extent::kept(object, types, work)?;
+            let vanishes = kept.is_none();
             let fate = plan.promote(object.ty, &object.accesses, kept, types, work)?;
-            plan.fates.push(fate);
+            plan.fates.push(fate.map(|fate| Fate { vanishes, ..fate }));
         }
         if settled && !guarded && plan.is_empty() {
             for (id, object) in objects.iter().enumerate() {
@@ -113,7 +116,7 @@ impl Plan {
         if kept.is_some() && self.slots.len() == first {
             return Ok(None);
         }
-        let fate = Fate { ty, slots: first..self.slots.len(), kept };
+        let fate = Fate { ty, slots: first..self.slots.len(), kept, vanishes: false };
         self.touches.resize_with(self.slots.len(), Vec::new);
         for access in accesses {
             let slots = self.slots_in(&fate, &access.span());
@@ -142,6 +145,12 @@ impl Plan {
     fn locate(&self, pointer: Value) -> Option<(Address, &Fate)> {
         let address = self.addresses.get(pointer)?;
         Some((address, self.fates[address.object].as_ref()?))
+    }
+
+    /// Whether a pointer leads into an object of which nothing but slots will be left.
+    #[inline]
+    pub fn vanishes(&self, pointer: Value) -> bool {
+        self.locate(pointer).is_some_and(|(_, fate)| fate.vanishes)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -22,7 +22,7 @@ use super::limits;
 use super::promote::Plan;
 use crate::error::{Error, ErrorCode, Result};
 use crate::ir::{
-    Args, BlockId, Function, FunctionId, Imm, Node, Op, Type, Value, Visit, short_list,
+    Args, BlockId, Function, FunctionId, Imm, Node, Op, Type, Value, Visit, map_short,
 };
 use edges::Arrival;
 pub use edges::taken;
@@ -120,11 +120,9 @@ impl<'f> Frame<'f> {
         *copy
     }
 
-    #[inline]
+    #[inline(always)]
     fn get_all(&mut self, values: &[Value], builder: &mut Builder<'_, '_>) -> Args {
-        let mut copies = short_list(values);
-        copies.iter_mut().for_each(|value| *value = self.get(*value, builder));
-        copies
+        map_short(values, |value| self.get(value, builder))
     }
 }
 
@@ -236,12 +234,14 @@ impl<'a, 'c> Walker<'a, 'c> {
                 let from = [a, b].map(|vector| frame.get(vector, builder));
                 builder.shuffle(source.ty, from, picks.map(|&at| function.nodes.as_constant(at)))
             }
+            // No access will look at this address, so any pointer of its type can stand for it.
+            (Op::PTR_ADD, &[base, _]) if plan.vanishes(value) => frame.get(base, builder),
             _ => {
                 let node = Node { args: frame.get_all(&source.args, builder), ..*source };
                 let slots = &mut frame.copies[function.nodes.count()..];
                 match plan.apply(value, source, &node, slots, builder) {
                     Some(result) => result,
-                    None => builder.add_any(node, needed)?,
+                    None => builder.add_any(&node, needed)?,
                 }
             }
         };

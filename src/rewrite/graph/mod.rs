@@ -48,8 +48,8 @@ use super::expand::{Call, Item, Items, Machine, Sink};
 use crate::error::Result;
 use crate::ir::eval::Constant;
 use crate::ir::{
-    Args, Effect, Flags, Imm, Node, Nodes, Op, Region, RegionId, Structured, Type, Types, Value,
-    VariableId,
+    Effect, Flags, Imm, Node, Nodes, Op, Region, RegionId, Structured, Type, Types, Value,
+    VariableId, map_short,
 };
 use crate::rules::Program;
 use crate::rules::contract::Known;
@@ -71,6 +71,8 @@ struct Info {
     has_forms: bool,
     /// Whether the input uses it more than once.
     is_shared: bool,
+    /// Whether its op is declared `local`.
+    is_local: bool,
     /// The [`Node::origin`] of its instruction.
     origin: u32,
 }
@@ -180,8 +182,8 @@ impl<'a> Graph<'a> {
     }
 
     /// Adds a term unless an equal one is there. Says whether it is new.
-    fn intern(&mut self, term: Term, scope: RegionId, origin: u32) -> (Id, bool) {
-        let id = self.terms.add_uncanonical(term);
+    fn intern(&mut self, term: &Term, scope: RegionId, origin: u32) -> (Id, bool) {
+        let id = self.terms.add_uncanonical(term.clone());
         let is_new = usize::from(id) == self.info.len();
         if is_new {
             self.info.push(Info {
@@ -190,6 +192,7 @@ impl<'a> Graph<'a> {
                 placed: None,
                 has_forms: false,
                 is_shared: false,
+                is_local: self.rules.op(term.op).local,
                 origin,
             });
         }
@@ -197,7 +200,7 @@ impl<'a> Graph<'a> {
     }
 
     fn leaf(&mut self, op: Op, ty: Type, imm: Imm, scope: RegionId) -> Id {
-        self.intern(Term::new(op, ty, imm), scope, 0).0
+        self.intern(&Term::new(op, ty, imm), scope, 0).0
     }
 
     /// The leaf for a value of the output that is defined in the current region.
@@ -229,10 +232,10 @@ fn id(value: u32) -> Id {
 }
 
 impl Machine<'_, Graph<'_>> {
-    /// The term for a call. SPIR-V's absent operands are dropped, and its named ones form a mask.
-    fn term(&mut self, call: Call<'_>) -> Term {
+    /// Fills in the term for a call. SPIR-V's absent operands are dropped, and its named ones form a mask.
+    #[inline]
+    fn fill(&mut self, term: &mut Term, call: Call<'_>) {
         let (info, graph) = (self.rules.op(call.op), &mut self.sink);
-        let mut term = Term::new(call.op, call.ty, Imm::None);
         graph.impure_ops += u32::from(info.code == Code::Emitter || info.effect > Effect::Guarded);
         let (declared, mut mask) = (self.rules.operands_of(call.op), 0);
         for (at, &operand) in call.operands.iter().enumerate() {
@@ -258,7 +261,6 @@ impl Machine<'_, Graph<'_>> {
         } else if info.loads || info.stores {
             term.flags = self.instruction.flags.only(Flags::VOLATILE);
         }
-        term
     }
 
     /// Adds an op that stays.
@@ -266,7 +268,8 @@ impl Machine<'_, Graph<'_>> {
         if let Some(item) = self.see_through(call) {
             return Ok(item);
         }
-        let term = self.term(call);
+        let term = &mut Term::new(call.op, call.ty, Imm::None);
+        self.fill(term, call);
         match self.rules.op(call.op).effect {
             Effect::Writes => Ok(self.add_ordered(term)),
             _ if term.flags.contains(Flags::VOLATILE) || term.ty == Type::VOID => {
@@ -277,11 +280,10 @@ impl Machine<'_, Graph<'_>> {
     }
 
     /// Appends an op that keeps its place among the effects.
-    fn add_ordered(&mut self, term: Term) -> Item {
+    fn add_ordered(&mut self, term: &Term) -> Item {
         let origin = self.instruction.origin();
         let graph = &mut self.sink;
-        let mut args = Args::new();
-        term.args.iter().for_each(|&arg| args.push(graph.place(arg)));
+        let args = map_short(&term.args, |arg| graph.place(arg));
         let value = graph.append(Node {
             op: term.op,
             flags: term.flags,

@@ -14,7 +14,8 @@ use smallvec::SmallVec;
 
 use super::Graph;
 use super::scopes::EVERYWHERE;
-use crate::ir::{Args, Node, Statement, Value};
+use super::term::Term;
+use crate::ir::{Node, Statement, Value, map_short};
 
 impl Graph<'_> {
     /// Whether a value that is visible here holds the term.
@@ -24,7 +25,7 @@ impl Graph<'_> {
     }
 
     /// Adds an instruction at the end of the current region.
-    #[inline]
+    #[inline(always)]
     pub(super) fn append(&mut self, node: Node) -> Value {
         let (value, region) = (self.out.nodes.add(node), self.scopes.current());
         self.out[region].body.push(Statement::Node(value));
@@ -32,54 +33,51 @@ impl Graph<'_> {
     }
 
     /// A value of the output that holds the term here. Computes it, and its operands, if none does.
+    #[inline]
     pub(super) fn place(&mut self, root: Id) -> Value {
-        // Most terms that are asked for have been placed.
-        if let Some((region, value)) = self.info(root).placed
-            && self.scopes.is_open(region)
-            && !self.rules.op(self.term(root).op).local
-        {
-            return value;
-        }
         let first_new = self.out.nodes.count();
-        // A `local` op must stand in the block that uses it, so an earlier copy does not serve.
-        let current = |this: &Self, id: Id| {
-            let (_, value) = this.info(id).placed.filter(|_| this.is_placed(id))?;
-            (!this.rules.op(this.term(id).op).local || value.index() >= first_new).then_some(value)
-        };
+        self.serving(root, first_new).unwrap_or_else(|| self.compute(root, first_new))
+    }
+
+    /// The value that holds a term, if it can be used here. A `local` op must stand in the block
+    /// that uses it, so only a copy from `first_new` on serves.
+    #[inline]
+    fn serving(&self, id: Id, first_new: usize) -> Option<Value> {
+        let info = self.info(id);
+        let (_, value) = info.placed.filter(|&(region, _)| self.scopes.is_open(region))?;
+        (!info.is_local || value.index() >= first_new).then_some(value)
+    }
+
+    fn compute(&mut self, root: Id, first_new: usize) -> Value {
         // The users on the way down from the root. A chain of terms can be too long for recursion.
         let mut waiting: SmallVec<[Id; 16]> = SmallVec::new();
         let mut id = root;
-        'terms: loop {
-            if let Some(value) = current(self, id) {
-                let Some(user) = waiting.pop() else { return value };
-                id = user;
-            }
+        loop {
             let term = self.term(id);
-            let mut args = Args::new();
-            for &arg in &term.args {
-                let Some(value) = current(self, arg) else {
-                    waiting.push(std::mem::replace(&mut id, arg));
-                    continue 'terms;
-                };
-                args.push(value);
+            let mut missing = None;
+            let args = map_short(&term.args, |arg| {
+                self.serving(arg, first_new).unwrap_or_else(|| {
+                    missing.get_or_insert(arg);
+                    Value(0)
+                })
+            });
+            if let Some(arg) = missing {
+                waiting.push(std::mem::replace(&mut id, arg));
+                continue;
             }
-            let node = Node {
-                op: term.op,
-                flags: term.flags,
-                ty: term.ty,
-                imm: term.imm,
-                args,
-                origin: self.info(id).origin,
-            };
-            let placed = if node.is_leaf() {
+            let (&Term { op, flags, ty, imm, .. }, origin) = (term, self.info(id).origin);
+            let node = Node { op, flags, ty, imm, args, origin };
+            let (region, value) = if node.is_leaf() {
                 (EVERYWHERE, self.out.nodes.add(node))
             } else {
                 (self.scopes.current(), self.append(node))
             };
-            self.info_mut(id).placed = Some(placed);
+            self.info_mut(id).placed = Some((region, value));
             if !self.paths.is_empty() {
-                self.sources.push((placed.1, id));
+                self.sources.push((value, id));
             }
+            let Some(user) = waiting.pop() else { return value };
+            id = user;
         }
     }
 }

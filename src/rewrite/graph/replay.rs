@@ -129,9 +129,8 @@ impl Graph<'_> {
         matches!(item, Item::Value(ty, value) if ty.is_vector() && self.constant(value).is_some())
     }
 
-    /// Fills the first slots, and gives the call's signature unless it must be interpreted.
-    fn signature(&mut self, call: Call<'_>, flags: Flags) -> Option<Signature> {
-        let mut words = Signature::new();
+    /// Fills the first slots and writes the call's signature, unless it must be interpreted.
+    fn sign(&mut self, call: Call<'_>, flags: Flags, words: &mut Signature) -> bool {
         words.push(call.ty.to_raw() << 32 | u64::from(call.op.0) << 16 | u64::from(flags.0));
         self.recorder.slots.clear();
         for &operand in call.operands {
@@ -141,7 +140,7 @@ impl Graph<'_> {
                     words.push(1 << 32 | ty);
                     words.push(bits);
                 }
-                _ if self.is_constant_vector(operand) => return None,
+                _ if self.is_constant_vector(operand) => return false,
                 // Rules ask facts of a handle, so each handle has its own recordings.
                 Item::Value(own, value) => {
                     let equal = self.recorder.slots.iter().position(|&held| held == value);
@@ -154,7 +153,7 @@ impl Graph<'_> {
                 _ => words.push(0),
             }
         }
-        Some(words)
+        true
     }
 }
 
@@ -162,9 +161,10 @@ impl Machine<'_, Graph<'_>> {
     /// Lowers one instruction of the input.
     pub fn apply_or_replay(&mut self, call: Call<'_>) -> Result<Item> {
         let has_rules = self.rules.op(call.op).code == Code::None && self.trace.is_none();
-        let signature =
-            if has_rules { self.sink.signature(call, self.instruction.flags) } else { None };
-        let Some(signature) = signature else { return self.apply(call) };
+        let mut signature = Signature::new();
+        if !has_rules || !self.sink.sign(call, self.instruction.flags, &mut signature) {
+            return self.apply(call);
+        }
         let recorder = &mut self.sink.recorder;
         let index = recorder.signatures.get(&signature[..]).copied().unwrap_or_else(|| {
             recorder.signatures.insert(signature[..].into(), recorder.entries.len());

@@ -100,7 +100,7 @@ impl Machine<'_, Graph<'_>> {
             term.args.push(self.sink.id(held));
         }
         let call = Call { op: Op::CALL, ty: term.ty, operands: &[] };
-        Ok(self.add_floating(term, call, effect)?.retyped(ty))
+        Ok(self.add_floating(&mut term, call, effect)?.retyped(ty))
     }
 
     fn write_routine(&mut self, call: Call<'_>) -> Result<RoutineId> {

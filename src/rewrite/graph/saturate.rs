@@ -67,7 +67,7 @@ impl Graph<'_> {
                 // The version keeps it apart from the leaves of any branch that a rule writes.
                 term = Term { version: 1, ..Term::new(Op::PARAM, node.ty, Imm::Value(value)) };
             }
-            terms.push(self.intern(term, EVERYWHERE, node.origin).0);
+            terms.push(self.intern(&term, EVERYWHERE, node.origin).0);
         }
         terms
     }

@@ -81,9 +81,9 @@ impl Graph<'_> {
     }
 
     /// Adds a term, or finds an equal one that serves here. Says whether it has yet to be simplified.
-    fn intern_here(&mut self, mut term: Term, scope: RegionId, origin: u32) -> (Id, bool) {
+    fn intern_here(&mut self, term: &mut Term, scope: RegionId, origin: u32) -> (Id, bool) {
         loop {
-            let (id, is_new) = self.intern(term.clone(), scope, origin);
+            let (id, is_new) = self.intern(term, scope, origin);
             if is_new || self.is_available(self.info(id).best) {
                 return (id, is_new);
             }
@@ -134,13 +134,13 @@ impl Machine<'_, Graph<'_>> {
     /// Adds an op that may merge with an equal one.
     pub(super) fn add_floating(
         &mut self,
-        mut term: Term,
+        term: &mut Term,
         call: Call<'_>,
         effect: Effect,
     ) -> Result<Item> {
         let (origin, cost) = (self.instruction.origin(), self.cost(call.op, call.ty));
         let graph = &mut self.sink;
-        let is_speculatable = graph.is_speculatable(&term, effect);
+        let is_speculatable = graph.is_speculatable(term, effect);
         let scope = match is_speculatable {
             true => graph.scopes.innermost(term.args.iter().map(|&arg| graph.info(arg).scope)),
             false => graph.scopes.current(),

@@ -43,11 +43,8 @@ impl Hash for Term {
                 ^ u64::from(self.version)
                 ^ u64::from(self.flags.0) << 56,
         );
-        // Only a leaf is told from others by its immediate alone.
-        match self.args[..] {
-            [] => self.imm.hash(state),
-            ref args => args.iter().for_each(|&arg| state.write_usize(arg.into())),
-        }
+        self.imm.hash(state);
+        self.args.iter().for_each(|arg| arg.hash(state));
     }
 }
 
