@@ -6,6 +6,7 @@ import json
 import os
 import resource
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,8 +35,20 @@ KERNELS = {
 }
 # Both kernels are compiled for four SIMD groups.
 THREADGROUP = "32,2,2"
+# Mesa's driver for AMD, as a Radeon RX 6800 that is not there. It builds pipelines and runs nothing.
+ON_RADV = [
+    "env",
+    f"VK_DRIVER_FILES={CACHE / 'drivers/radv.json'}",
+    f"M2V_VULKAN_LOADER={CACHE / 'tools/lib/libvulkan.so.1'}",
+    "RADV_FORCE_FAMILY=navi21",
+    "MESA_SHADER_CACHE_DISABLE=true",
+]
 
 Command = Sequence[str | Path]
+
+
+def report(title: str, now: float, before: float) -> None:
+    row(title, f"{now:.2f} s", f"{before:.2f} s", f"{before / now:.2f}")
 
 
 def compare(title: str, earlier: Path, commands: Sequence[Command], times: int) -> None:
@@ -47,7 +60,7 @@ def compare(title: str, earlier: Path, commands: Sequence[Command], times: int) 
             raise SystemExit(f"failed: m2v {' '.join(map(str, arguments[:2]))}")
         for side in (0, 1):
             totals[side] += min(pair[side].seconds for pair in rounds)
-    row(title, f"{totals[0]:.2f} s", f"{totals[1]:.2f} s", f"{totals[1] / totals[0]:.2f}")
+    report(title, *totals)
 
 
 def translation(earlier: Path, folder: Path) -> None:
@@ -78,6 +91,31 @@ def first_result(earlier: Path, folder: Path) -> None:
     (folder / "scene.toml").write_text(shaders.COMPOSITOR_SCENE)
     draw: Command = [M2V, "draw", folder / "scene.toml", "-o", folder / "picture.png"]
     compare("The first draw of the compositor shader", earlier, [draw], 1)
+
+
+def first_pipeline(earlier: Path, folder: Path) -> None:
+    """From bytes to a pipeline that AMD's compiler has built: each m2v translates for that device,
+    and one host builds the modules of both."""
+
+    def seconds(program: str | Path, source: Path, names: list[str], *options: str) -> float:
+        with tempfile.TemporaryDirectory(dir=folder) as name:
+            modules = [Path(name, f"{function}.spv") for function in names]
+            output = modules[0] if len(names) == 1 else Path(name)
+            _, *arguments = translate(source, names, output, "--target", "device", *options)
+            translated = run([*ON_RADV, program, *arguments])
+            if not translated.succeeded:
+                raise SystemExit(f"failed: {program} translate {source}")
+            host: Command = [*ON_RADV, sys.executable, ROOT / "benches/pipeline.py", *modules]
+            return translated.seconds + float(subprocess.check_output(host))
+
+    def both(title: str, source: Path, names: list[str], *options: str) -> None:
+        rounds = [[seconds(it, source, names, *options) for it in (M2V, earlier)] for _ in range(3)]
+        report(f"AMD's pipeline for {title}", *map(min, zip(*rounds, strict=True)))
+
+    for title, name in KERNELS.items():
+        both(f"MLX's {title}", library("mlx"), [name], "--threadgroup-size", THREADGROUP)
+    assemble(shaders.compositor(), folder / "compositor.bc")
+    both("the compositor shader", folder / "compositor.bc", ["cover", "composite"])
 
 
 def check_out(commit: str, folder: Path) -> Path:
@@ -112,7 +150,7 @@ def cold_build(commit: str, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = ["translation", "first-result", "build"]
+    parts = ["translation", "first-result", "amd", "build"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--commit", default=RELEASE, help="what to compare with")
@@ -128,6 +166,8 @@ def main() -> None:
             translation(earlier, Path(name))
         if "first-result" in arguments.only:
             first_result(earlier, Path(name))
+        if "amd" in arguments.only:
+            first_pipeline(earlier, Path(name))
         if "build" in arguments.only:
             cold_build(arguments.commit, Path(name))
 
