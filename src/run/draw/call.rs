@@ -21,6 +21,10 @@ use crate::vulkan::sampler::compare_op;
 use crate::vulkan::stage::{ShaderStage, Specialization};
 use crate::vulkan::stage_flags;
 
+/// The quirk of a driver that compiles a fragment shader twice if it overwrites its one attachment:
+/// for the edges of a primitive, and for its inside.
+const OPAQUE_COMPILES_TWICE: &str = "opaque_compiles_twice";
+
 /// The stages of a draw.
 pub struct Modules<'s> {
     draw: &'s Draw,
@@ -63,6 +67,15 @@ impl Modules<'_> {
         self.each().any(Module::fetches)
     }
 
+    /// Whether to write colours by the logic operation that copies. It changes none, and makes a
+    /// draw not count as opaque.
+    fn copies_by_logic(&self, device: &Device, colors: usize) -> bool {
+        let (draw, target) = (self.draw, device.target());
+        let is_opaque = colors == 1 && draw.blend.is_empty() && draw.depth.is_none();
+        let is_slow = target.quirks.contains(OPAQUE_COMPILES_TWICE);
+        is_opaque && !self.fetches() && is_slow && target.has("logicOp")
+    }
+
     /// The features and extensions that the stages and the fixed state need.
     pub fn needs(&self, device: &Device, colors: usize) -> Result<BTreeSet<String>> {
         let draw = self.draw;
@@ -72,6 +85,7 @@ impl Modules<'_> {
         let fixed = [
             ("independentBlend", colors > 1),
             ("dualSrcBlend", draw.blend.iter().any(Blend::is_dual_source)),
+            ("logicOp", self.copies_by_logic(device, colors)),
             ("depthClamp", draw.depth.is_some_and(|depth| depth.clamp)),
             ("largePoints", draw.primitive == Primitive::Point || self.each().any(has_points)),
         ];
@@ -286,6 +300,9 @@ impl<'s> Call<'s> {
         let mut blend = vk::PipelineColorBlendStateCreateInfo::default()
             .attachments(&blends)
             .blend_constants(draw.blend_color);
+        if surface.samples == 1 && modules.copies_by_logic(&job.device, surface.colors.len()) {
+            blend = blend.logic_op_enable(true).logic_op(vk::LogicOp::COPY);
+        }
         if job.has(super::ORDERED_FETCH) {
             blend.flags =
                 vk::PipelineColorBlendStateCreateFlags::RASTERIZATION_ORDER_ATTACHMENT_ACCESS_EXT;
