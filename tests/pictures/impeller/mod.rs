@@ -242,7 +242,7 @@ fn our_modules_are_about_as_large_as_flutters() {
         }
     }
     // Just above the figures in `docs/textures.md`.
-    let limits = [("words", 1.04), ("instructions in functions", 1.06)];
+    let limits = [("words", 1.01), ("instructions in functions", 1.0)];
     for (index, (unit, limit)) in limits.into_iter().enumerate() {
         let [ours, flutters] =
             [0, 1].map(|side| pairs.iter().map(|pair| pair[side][index]).sum::<usize>());
