@@ -9,12 +9,13 @@ use crate::error::{Error, ErrorCode, Result};
 pub(crate) const STALE_LOOP_VALUES: &str = "stale_loop_values";
 
 /// The quirks that a target has by its driver's name alone.
-const KNOWN_QUIRKS: [(&str, &str); 6] = [
+const KNOWN_QUIRKS: [(&str, &str); 7] = [
     ("google_swiftshader", STALE_LOOP_VALUES),
     ("google_swiftshader", "unsigned_rounds_twice"),
     ("google_swiftshader", "coarse_sine"),
     ("mesa_llvmpipe", "branch_per_lane"),
     ("mesa_llvmpipe", "slow_narrow_loads"),
+    ("mesa_llvmpipe", "exact_division"),
     ("mesa_llvmpipe", "opaque_compiles_twice"),
 ];
 
