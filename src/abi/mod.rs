@@ -348,12 +348,9 @@ impl Binder<'_> {
         self.main.append(Function::ENTRY, node)
     }
 
-    /// Calls a new declaration, which the rules lower by its name.
     fn call(&mut self, name: String, result: Type, args: &[Value]) -> Value {
-        let params = args.iter().map(|&arg| self.main[arg].ty).collect();
-        let callee =
-            FunctionId::push(&mut self.module.functions, Function::new(name, params, result));
-        self.append(Node::new(Op::CALL, result, args).with_imm(callee))
+        let call = self.module.call_intrinsic(name, result, &self.main.nodes, args);
+        self.append(call)
     }
 
     fn add_variable(&mut self, variable: Variable) -> VariableId {

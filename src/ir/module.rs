@@ -1,6 +1,6 @@
 //! A module: the functions and globals that one entry point needs.
 
-use super::{Function, FunctionId, GlobalId, Space, Type, Types};
+use super::{Function, FunctionId, GlobalId, Node, Nodes, Op, Space, Type, Types, Value};
 use crate::error::Error;
 
 /// A global variable or constant.
@@ -62,4 +62,19 @@ pub struct Module {
     pub visible: Vec<FunctionId>,
     /// There are none after linking.
     pub relocations: Vec<Relocation>,
+}
+
+impl Module {
+    /// A call of a new declaration, which the rules lower by its name. `args` are among `nodes`.
+    pub fn call_intrinsic(
+        &mut self,
+        name: String,
+        result: Type,
+        nodes: &Nodes,
+        args: &[Value],
+    ) -> Node {
+        let params = args.iter().map(|&arg| nodes[arg].ty).collect();
+        let callee = FunctionId::push(&mut self.functions, Function::new(name, params, result));
+        Node::new(Op::CALL, result, args).with_imm(callee)
+    }
 }

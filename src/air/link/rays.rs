@@ -56,12 +56,9 @@ impl<'a> Writer<'a> {
         self.function.nodes.constant(Type::I32, value.into())
     }
 
-    /// Calls a new declaration, which the rules lower by its name.
     fn intrinsic(&mut self, name: String, result: Type, args: &[Value]) -> Value {
-        let params = args.iter().map(|&arg| self.function[arg].ty).collect();
-        let callee =
-            FunctionId::push(&mut self.module.functions, Function::new(name, params, result));
-        self.append(Node::new(Op::CALL, result, args).with_imm(callee))
+        let call = self.module.call_intrinsic(name, result, &self.function.nodes, args);
+        self.append(call)
     }
 
     /// Ends the block, and goes on in `next`.
