@@ -6,7 +6,7 @@ use half::f16;
 use m2v::RuleSet;
 
 use crate::apply::Apply;
-use crate::functions::{Bound, FAST, PRECISE, Reference};
+use crate::functions::{Bound, FAST, PRECISE, ROUNDED, Reference};
 
 /// Every pair of these, with either sign, is among the arguments.
 const EDGES: [f32; 19] = [
@@ -135,6 +135,17 @@ fn precise_functions_keep_metals_bounds() {
     }
     println!("{table}");
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+/// Lavapipe's quirk lets it divide by itself, so the test above does not reach what other drivers get.
+#[test]
+fn division_is_correctly_rounded_without_a_drivers_help() {
+    let [x, y] = arguments();
+    let mut target = device().target().clone();
+    target.quirks.remove("exact_division");
+    let found = function("divide", 2, "float", "f32").run_on(target, &[&x, &y]);
+    let (error, case) = measure(SINGLE, |x, y| x / y, widened([&x, &y, &found]));
+    assert!(error <= ROUNDED, "{case}: {error} ulp");
 }
 
 #[test]
