@@ -74,8 +74,7 @@ fn sweep(function: &mut Structured, values: &[bool], regions: &[bool]) {
             };
             match statement {
                 Statement::Node(value) => return values[value.index()],
-                Statement::Select(select) if select.results.iter().all(|it| values[it.index()]) => {
-                }
+                Statement::Select(it) if it.results.iter().all(|it| values[it.index()]) => {}
                 Statement::Select(select) => {
                     let kept = live(&select.results);
                     retain(&mut select.results, &kept);

@@ -60,14 +60,16 @@ impl<'a> Bits<'a> {
         let (mut word, mut left) = (0, 0);
         for field in fields {
             if left < 12 {
-                (word, left) = (self.peek(), 57);
+                (word, left) = (self.peek(), 64 - self.at % 8);
             }
-            let is_long = word >> 5 & 1;
-            if is_long & word >> 11 != 0 {
+            // A chunk has five bits of the number, and above them whether another follows.
+            let (low, high) = (word & 63, (word >> 6) & 63);
+            let is_long = low >> 5;
+            if is_long & (high >> 5) != 0 {
                 (*field, left) = (self.variable(6), 0);
                 continue;
             }
-            *field = word & 31 | (word >> 1 & 31 << 5) * is_long;
+            *field = (low & 31) | ((high << 5) * is_long);
             let width = 6 << is_long;
             (word, left, self.at) = (word >> width, left - width, self.at + width);
         }
