@@ -90,6 +90,7 @@ fn border_color(state: &SamplerState, integer: bool) -> vk::BorderColor {
 }
 
 /// The features that a sampler in this state needs.
+#[cfg(feature = "run")]
 pub fn features(state: &SamplerState) -> impl Iterator<Item = String> + use<> {
     let anisotropy = (state.max_anisotropy > 1).then_some("samplerAnisotropy");
     let reduction =
