@@ -86,11 +86,11 @@ def first_result(earlier: Path, folder: Path) -> None:
         buffers = [word for slot in slots for word in ("--buffer", f"{slot}=zeros:65536")]
         grid = ["--threadgroups", "1", "--threadgroup-size", THREADGROUP]
         launch: Command = [M2V, "run", library("mlx"), "-f", name, *grid, *buffers, *ANY_CONSTANTS]
-        compare(f"The first dispatch of MLX's {title}", earlier, [launch], 1)
+        compare(f"The first dispatch of MLX's {title}", earlier, [launch], 3)
     assemble(shaders.compositor(), folder / "compositor.bc")
     (folder / "scene.toml").write_text(shaders.COMPOSITOR_SCENE)
     draw: Command = [M2V, "draw", folder / "scene.toml", "-o", folder / "picture.png"]
-    compare("The first draw of the compositor shader", earlier, [draw], 1)
+    compare("The first draw of the compositor shader", earlier, [draw], 3)
 
 
 def first_pipeline(earlier: Path, folder: Path) -> None:
