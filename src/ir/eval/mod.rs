@@ -18,7 +18,7 @@ pub fn core(op: Op, result: Type, args: &[Constant]) -> Option<Constant> {
     Meaning::of_core(op)?.apply(result, args)
 }
 
-/// A short cut for [`core`] on two scalar integers of type `ty`, which is most of what unrolling folds.
+/// A short cut for [`core()`] on two scalar integers of type `ty`, which is most of what unrolling folds.
 /// `None` leaves the question open.
 #[inline]
 pub fn on_integers(op: Op, ty: Type, a: u64, b: u64) -> Option<u64> {
