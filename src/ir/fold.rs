@@ -3,7 +3,7 @@
 //! These are only the folds that decide branches, trip counts and addresses, which the passes before
 //! lowering cannot do without. All other simplification is left to `rules/simplify/`.
 
-use super::{Args, Node, Nodes, Op, Type, Value};
+use super::{Args, Node, Nodes, Op, Type, Value, eval};
 
 /// How far back a lane is looked for in a chain of insertions.
 const MAX_INSERTIONS: usize = 8;
@@ -21,6 +21,14 @@ pub trait Fold: Sized {
 
     /// The result of a node whose operands are all constants.
     fn evaluate(&mut self, node: &Node) -> Option<Value>;
+
+    /// The short cut that [`evaluate`](Fold::evaluate) tries first, for two integer constants.
+    #[inline]
+    fn evaluate_integers(&mut self, node: &Node) -> Option<Value> {
+        let [a, b] = node.args[..] else { return None };
+        let bits = eval::on_integers(node.op, self.ty(a), self.bits(a)?, self.bits(b)?)?;
+        Some(self.int(node.ty, bits))
+    }
 
     /// The type of a value.
     fn ty(&self, value: Value) -> Type {

@@ -183,12 +183,6 @@ impl Type {
         self.lanes() > 1
     }
 
-    /// Whether it is neither a vector nor an aggregate.
-    #[inline]
-    pub const fn is_scalar(self) -> bool {
-        self.0 >> 20 == 0 && !self.is_aggregate()
-    }
-
     /// Whether lanes are integers of two or more bits.
     #[inline]
     pub const fn is_int(self) -> bool {

@@ -199,10 +199,8 @@ impl Fold for Code<'_> {
 
     fn evaluate(&mut self, node: &Node) -> Option<Value> {
         node.args.iter().try_for_each(|&arg| self.as_constant(arg).map(drop))?;
-        if let [a, b] = node.args[..]
-            && let Some(bits) = eval::on_integers(node.op, self.ty(a), self.bits(a)?, self.bits(b)?)
-        {
-            return Some(self.constant(node.ty, bits));
+        if let Some(result) = self.evaluate_integers(node) {
+            return Some(result);
         }
         let constant = |&arg| Some(Constant::splat(self.ty(arg), self.as_constant(arg)?));
         let args: smallvec::SmallVec<[_; 4]> =

@@ -272,9 +272,7 @@ impl<'a> Lowering<'a, '_> {
             views.widest = views.widest.max(piece.stride());
             views.rounds_to_words |= piece.partial;
         }
-        let is_valid = self.code.as_constant(place.valid) == Some(1);
-        let guard =
-            if is_valid { in_range } else { self.code.binary(Op::AND, place.valid, in_range) };
+        let guard = self.code.binary(Op::AND, place.valid, in_range);
         match self.code.as_constant(guard) {
             Some(0) => None,
             Some(_) => Some([root, index, self.code.none()]),

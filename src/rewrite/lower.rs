@@ -98,6 +98,7 @@ impl Walk<'_, '_> {
         Ok(item)
     }
 
+    #[inline(always)]
     fn items(&mut self, values: &[Value]) -> Result<Items> {
         let mut items = Items::new();
         for &value in values {
@@ -142,10 +143,7 @@ impl Walk<'_, '_> {
     #[inline(never)]
     fn node(&mut self, value: Value) -> Result<()> {
         let node = &self.function.nodes[value];
-        let mut operands = Items::new();
-        for &arg in &node.args {
-            operands.push(self.item(arg)?);
-        }
+        let mut operands = self.items(&node.args)?;
         for _ in node.args.len()..self.machine.rules.operands_of(node.op).len() {
             operands.push(Item::Absent);
         }

@@ -64,11 +64,8 @@ impl Fold for Builder<'_, '_> {
 
 impl Builder<'_, '_> {
     fn evaluate_known(&mut self, node: &Node) -> Option<Value> {
-        if let [a, b] = node.args[..]
-            && let (Some(x), Some(y)) = (self.bits(a), self.bits(b))
-            && let Some(bits) = eval::on_integers(node.op, self.ty(a), x, y)
-        {
-            return Some(self.int(node.ty, bits));
+        if let Some(result) = self.evaluate_integers(node) {
+            return Some(result);
         }
         let mut args = SmallVec::<[Constant; 3]>::new();
         for &arg in &node.args {

@@ -25,7 +25,7 @@ pub fn is_wide(ty: Type) -> bool {
 /// Whether values of this type are kept as their parts.
 #[inline]
 pub fn is_split(ty: Type) -> bool {
-    !ty.is_scalar() && (ty.is_aggregate() || is_wide(ty))
+    ty.is_aggregate() || is_wide(ty)
 }
 
 /// The parts of a type.
